@@ -1,0 +1,34 @@
+"""Score a model on labelled pairs."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TextIO
+
+from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model
+from sbert_entail.cli.printing import print_json, print_report
+from sbert_entail.data.pairs import read_named
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--data", required=True, help="a file, a folder, a Hub id or a known name such as snli")
+    parser.add_argument("--update-card", action="store_true", help="add the result to the model folder's card")
+    add_data_arguments(parser, labelled=True)
+
+
+def run(options: argparse.Namespace, results: TextIO) -> None:
+    folder = Path(options.model).expanduser()
+    if options.update_card and not folder.is_dir():
+        raise ValueError(f"--update-card needs a model in a folder, and {options.model} is not one.")
+    data = read_named(options.data, data_request(options, options.split, "validation"), options.labels)
+
+    from sbert_entail.evaluation.evaluator import evaluate_for_card
+    from sbert_entail.model import update_card
+
+    model = load_model(options)
+    report = evaluate_for_card(model, data, options.batch_size)
+    (print_json if options.json else print_report)(report, results)
+    if options.update_card:
+        update_card(model, folder)

@@ -1,0 +1,65 @@
+"""The flags that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from sbert_entail.data.columns import check_mapping
+from sbert_entail.data.sources import Request
+
+if TYPE_CHECKING:
+    from sbert_entail.model import EntailmentModel
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, help="a trained model: a folder or a Hub id")
+    parser.add_argument("--revision", help="a branch, tag or commit of a model on the Hub")
+    parser.add_argument("--device", help="cpu, cuda, ...; by default the best that there is")
+    parser.add_argument("--batch-size", type=positive, default=64, help="texts encoded at once (default: 64)")
+
+
+def load_model(options: argparse.Namespace) -> EntailmentModel:
+    """Load the model, and refuse one that cannot predict before any pairs are encoded."""
+    import torch
+
+    from sbert_entail.model import EntailmentModel, trained_head
+
+    try:
+        torch.empty(0, device=options.device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"The device {options.device!r} is not available here. Leave out --device.") from error
+    model = EntailmentModel(options.model, revision=options.revision, device=options.device)
+    trained_head(model)
+    return model
+
+
+def add_data_arguments(parser: argparse.ArgumentParser, *, labelled: bool) -> None:
+    group = parser.add_argument_group("reading the data")
+    group.add_argument("--split", help="a split, a sheet, or a value of the table's split column")
+    group.add_argument("--format", help="a file format (csv, tsv, json, ...), or the known set that the file is from")
+    group.add_argument("--columns", type=_mapping, metavar="ROLE=NAME,...", help="as in premise=claim,hypothesis=3")
+    if labelled:
+        group.add_argument(
+            "--labels",
+            type=lambda text: _mapping(text) if "=" in text else text.split(","),
+            metavar="NAME,...",
+            help="the names of the labels 0, 1, ... in order, or as in yes=entailment,no=not_entailment",
+        )
+
+
+def data_request(options: argparse.Namespace, split: str | None, usual_split: str) -> Request:
+    return Request(check_mapping(options.columns), split, options.format, usual_split)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _mapping(text: str) -> dict[str, str]:
+    parts = [part.partition("=") for part in text.split(",")]
+    if not all(equals for _, equals, _ in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form key=value,key=value")
+    return {key.strip(): value.strip() for key, _, value in parts}

@@ -1,0 +1,109 @@
+"""Label one pair, a file of pairs, or standard input."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model
+from sbert_entail.cli.printing import print_json, write_rows
+from sbert_entail.data.pairs import clean_text, stream_pairs
+from sbert_entail.files import atomic_file
+from sbert_entail.labels import LABELS
+
+if TYPE_CHECKING:
+    from sbert_entail.model import EntailmentModel
+
+CHUNK = 2048
+_KINDS = ("csv", "tsv", "json", "jsonl")
+_ADDED = ("prediction", *(f"p_{label}" for label in LABELS))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("texts", nargs="*", metavar="TEXT", help="a premise and a hypothesis, or one file")
+    add_model_arguments(parser)
+    parser.add_argument("--data", help="a file of pairs; with no pair and no file, standard input is read")
+    parser.add_argument("--output", type=Path, help=f"write to this file, which ends in one of: {', '.join(_KINDS)}")
+    parser.add_argument("--overwrite", action="store_true", help="replace --output if it exists")
+    add_data_arguments(parser, labelled=False)
+
+
+def run(options: argparse.Namespace, results: TextIO) -> None:
+    kind = _output_kind(options)
+    is_pair = len(options.texts) == 2
+    if len(options.texts) > 2 or (options.texts and options.data):
+        raise ValueError("Give a premise and a hypothesis, each in quotes, or one file.")
+    if is_pair:
+        pair = {
+            role: clean_text(text, role, "The pair")
+            for role, text in zip(("premise", "hypothesis"), options.texts, strict=True)
+        }
+        columns, rows = list(pair), iter([(pair["premise"], pair["hypothesis"], pair)])
+    else:
+        source = options.data or next(iter(options.texts), None)
+        if source is None and sys.stdin.isatty():
+            raise ValueError('Nothing to label. Give "a premise" "a hypothesis", a file, or pairs on standard input.')
+        columns, rows = stream_pairs(source or "-", data_request(options, options.split, "test"))
+    added = _free_names(columns)
+    chunks = iter(lambda: list(itertools.islice(rows, CHUNK)), [])
+    first = next(chunks, [])  # A fault near the top shows before the slow loading of the model.
+    columns = list(dict.fromkeys([*columns, *(key for _, _, row in first for key in row)]))
+    labelled = _labelled(
+        load_model(options), itertools.chain([first], chunks), added, options.batch_size, quiet=is_pair
+    )
+    if options.output:
+        with atomic_file(options.output) as stream:
+            write_rows(labelled, [*columns, *added], kind, stream)
+    elif not is_pair:
+        write_rows(labelled, [*columns, *added], kind, results)
+    elif options.json:
+        print_json(next(labelled), results)
+    else:
+        row = next(labelled)
+        shares = ", ".join(f"{label} {row['p_' + label]:.3f}" for label in LABELS)
+        print(f"{row['prediction']} ({shares})", file=results)
+
+
+def _output_kind(options: argparse.Namespace) -> str:
+    if options.output is None:
+        return "json" if options.json else "tsv"
+    kind: str = options.output.suffix.lower().lstrip(".")
+    if kind not in _KINDS or (options.json and not kind.startswith("json")):
+        raise ValueError(f"--output {options.output} must end in one of: {', '.join(_KINDS[2 * options.json :])}.")
+    if options.output.exists() and not options.overwrite:
+        raise FileExistsError(f"{options.output} exists. Give another name, or add --overwrite.")
+    return kind
+
+
+def _free_names(columns: Sequence[str]) -> list[str]:
+    """Names for our columns that replace none of the file's, as when it is itself an earlier output."""
+    for suffix in itertools.chain([""], (f"_{number}" for number in itertools.count(2))):
+        names = [name + suffix for name in _ADDED]
+        if not set(names) & set(columns):
+            break
+    return names
+
+
+def _labelled(
+    model: EntailmentModel,
+    chunks: Iterator[list[tuple[str, str, dict[str, Any]]]],
+    added: Sequence[str],
+    batch_size: int,
+    *,
+    quiet: bool,
+) -> Iterator[dict[str, Any]]:
+    from tqdm.auto import tqdm
+
+    with tqdm(desc="Labelling", unit=" pairs", disable=quiet) as progress:
+        for chunk in chunks:
+            with warnings.catch_warnings(action="always", category=UserWarning):  # Each chunk counts its cut texts.
+                probabilities = model.predict_proba([pair[:2] for pair in chunk], batch_size=batch_size)
+            progress.update(len(chunk))
+            for (_, _, row), shares in zip(chunk, probabilities, strict=True):
+                values = [LABELS[shares.argmax()], *(round(share, 6) for share in shares.tolist())]
+                yield row | dict(zip(added, values, strict=True))

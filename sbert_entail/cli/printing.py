@@ -1,0 +1,92 @@
+"""Results for a terminal, a spreadsheet or another program. In each, a user's text stays text."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TextIO
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?|-")
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes, so that they cannot move the cursor or recolour the terminal."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def print_json(value: Any, stream: TextIO) -> None:
+    print(json.dumps(_plain(value), indent=2), file=stream)
+
+
+def print_table(rows: Sequence[Sequence[object]], stream: TextIO) -> None:
+    """Aligned columns, with those that hold no words to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    columns = list(zip(*cells, strict=True))
+    for row in cells:
+        aligned = (
+            (cell.ljust if re.search(r"[^\W\d]", "".join(column[1:])) else cell.rjust)(max(map(len, column)))
+            for cell, column in zip(row, columns, strict=True)
+        )
+        print("  ".join(aligned).rstrip(), file=stream)
+
+
+def print_report(report: Mapping[str, Any], stream: TextIO) -> None:
+    print(
+        f"Accuracy {report['accuracy']:.2%} on {report['pairs']:,} pairs "
+        f"(95% interval {report['accuracy_low']:.2%} to {report['accuracy_high']:.2%})\n"
+        f"Macro F1 {report['macro_f1']:.2%}; always answering the commonest label scores {report['majority_baseline']:.2%}\n",
+        file=stream,
+    )
+    rows = [
+        [label, *counts, f"{report['f1'][label]:.2%}"]
+        for label, counts in zip(report["labels"], report["confusion_matrix"], strict=True)
+    ]
+    print_table([["true \\ predicted", *report["labels"], "F1"], *rows], stream)
+
+
+def write_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: str, stream: TextIO) -> None:
+    """Write rows as they come, as ``csv``, ``tsv``, ``jsonl`` or one ``json`` array."""
+    if kind == "jsonl":
+        stream.writelines(json.dumps(_plain(row)) + "\n" for row in rows)
+    elif kind == "json":
+        before = "["
+        for row in rows:
+            stream.write(f"{before}\n{json.dumps(_plain(row))}")
+            before = ","
+        stream.write("[]\n" if before == "[" else "\n]\n")
+    else:
+        as_cell = (lambda value: printable(_text(value))) if stream.isatty() else _spreadsheet_cell
+        writer = csv.writer(stream, delimiter="," if kind == "csv" else "\t", lineterminator="\n")
+        writer.writerow(map(as_cell, columns))
+        known = set(columns)
+        for row in rows:
+            if late := row.keys() - known:
+                raise ValueError(f"The field {min(late)!r} first appears late in the file. Write JSON to keep it.")
+            writer.writerow(as_cell(row.get(column)) for column in columns)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else json.dumps(_plain(value)) if isinstance(value, (list, dict)) else str(value)
+
+
+def _spreadsheet_cell(value: Any) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    text = _text(value).replace("\r\n", "\n").replace("\r", "\n")
+    return (
+        f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text.strip()) else text
+    )
+
+
+def _plain(value: Any) -> Any:
+    """What strict JSON can hold: NaN becomes null, and a date its text."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if value is None or isinstance(value, (str, int, float)) else str(value)

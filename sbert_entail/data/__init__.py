@@ -1,0 +1,1 @@
+"""Readers for pairs of sentences. Nothing here needs torch."""

@@ -1,0 +1,157 @@
+"""``load_pairs``, and the stream of unlabelled pairs that prediction reads."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sbert_entail.data.columns import ROLES, check_mapping, find_columns
+from sbert_entail.data.labelling import LabelMeanings, LabelReader, parse_meanings
+from sbert_entail.data.sources import Request, hub_id, open_table
+from sbert_entail.data.table import Skipped, Table, is_blank
+from sbert_entail.errors import DataError
+from sbert_entail.labels import NOT_ENTAILMENT, UNLABELLED
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+logger = logging.getLogger(__name__)
+
+MAX_TEXT = 1_000_000
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!"}
+
+
+@dataclass
+class LabelledPairs:
+    """Three lists of one length. ``labels`` are positions in ``label_names``."""
+
+    premises: list[str]
+    hypotheses: list[str]
+    labels: list[int]
+    label_names: tuple[str, ...]
+
+    def select(self, rows: Sequence[int]) -> LabelledPairs:
+        premises, hypotheses = [self.premises[row] for row in rows], [self.hypotheses[row] for row in rows]
+        return LabelledPairs(premises, hypotheses, [self.labels[row] for row in rows], self.label_names)
+
+    def to_dataset(self) -> Dataset:
+        from datasets import ClassLabel, Dataset, Features, Value
+
+        label = ClassLabel(names=list(self.label_names))
+        features = Features({"premise": Value("string"), "hypothesis": Value("string"), "label": label})
+        columns = {"premise": self.premises, "hypothesis": self.hypotheses, "label": self.labels}
+        return Dataset.from_dict(columns, features=features)
+
+
+@dataclass
+class NamedPairs:
+    """Pairs with a name that is fit for a model card: no more of a path than the file and its folder."""
+
+    name: str
+    hub_id: str | None
+    pairs: LabelledPairs
+
+
+def load_pairs(
+    source: Any,
+    split: str | None = None,
+    *,
+    columns: Mapping[str, str | int] | None = None,
+    labels: LabelMeanings | None = None,
+    format: str | None = None,
+) -> Dataset:
+    """Read labelled pairs into a ``Dataset`` with ``premise``, ``hypothesis`` and a ``ClassLabel``.
+
+    Rows with no label are skipped and counted in the log. Any other fault raises a ``ValueError`` that names the row.
+
+    Args:
+        source: a file (CSV, TSV, JSON, JSON Lines, Parquet or xlsx, also compressed), a folder of splits, a Hub id
+            (``"user/name"`` or ``"user/name:config"``), a known name such as ``"snli"``, a ``datasets`` object, a
+            ``DataFrame``, or records.
+        split: a split, a workbook's sheet, or a value of the table's ``split`` column.
+        columns: ``{"premise": ..., "hypothesis": ..., "label": ...}`` for columns that lack their usual names. A
+            column may be given by its position from 1.
+        labels: the names of the integer labels in order, or a mapping from any values to names.
+        format: a file format, or the known set whose layout and label rule the file follows.
+
+    >>> pairs = load_pairs([{"premise": "A dog runs.", "hypothesis": "An animal moves.", "label": "E"}])
+    >>> pairs[0]["label"], pairs.features["label"].names
+    (0, ['entailment', 'neutral', 'contradiction'])
+    """
+    return read_labelled(source, Request(check_mapping(columns), split, format), labels).to_dataset()
+
+
+def read_labelled(source: Any, request: Request, labels: LabelMeanings | None = None) -> LabelledPairs:
+    meanings = parse_meanings(labels)
+    table, known = open_table(source, request)
+    premise, hypothesis, label = _columns(table, request, ROLES)
+    reader = LabelReader(meanings, table.class_names.get(label, ()), known)
+    premises, hypotheses, names, skipped = [], [], [], Skipped()
+    for number, row in table.rows:
+        where = table.at(number)
+        name = reader.read(row.get(label), where)
+        if name == UNLABELLED:
+            skipped.add(number)
+            continue
+        premises.append(clean_text(row.get(premise), "premise", where))
+        hypotheses.append(clean_text(row.get(hypothesis), "hypothesis", where))
+        names.append(name)
+    if not names:
+        problem = f"has no label in {label!r}, in any of its {skipped.count:,} rows" if skipped.count else "has no rows"
+        raise DataError(f"{table.name} {problem}. Give data with labelled pairs.")
+    skipped.report(table.name, table.unit, "unlabelled")
+    space = reader.space(table.name)
+    ids = [space.index(name if name in space else NOT_ENTAILMENT) for name in names]
+    return LabelledPairs(premises, hypotheses, ids, space)
+
+
+def read_named(source: str, request: Request, labels: LabelMeanings | None = None) -> NamedPairs:
+    pairs, on_hub = read_labelled(source, request, labels), hub_id(source)
+    name = "standard input" if source == "-" else source if on_hub else "/".join(Path(source).parts[-2:]).lstrip("/")
+    split = request.split or (request.usual_split if on_hub or Path(source).is_dir() else None)
+    return NamedPairs(f"{name} ({split})" if split else name, on_hub, pairs)
+
+
+def stream_pairs(source: Any, request: Request) -> tuple[list[str], Iterator[tuple[str, str, dict[str, Any]]]]:
+    """A source's column names, and each row as ``(premise, hypothesis, all its fields)``, in constant memory."""
+    table, _ = open_table(source, request)
+    premise, hypothesis = _columns(table, request, ROLES[:2])
+
+    def rows() -> Iterator[tuple[str, str, dict[str, Any]]]:
+        for number, row in table.rows:
+            where = table.at(number)
+            yield (
+                clean_text(row.get(premise), "premise", where),
+                clean_text(row.get(hypothesis), "hypothesis", where),
+                row,
+            )
+
+    return table.columns, rows()
+
+
+def clean_text(value: object, role: str, where: str) -> str:
+    """A sentence without the space around it. A number counts as text, since spreadsheets convert it unasked."""
+    if is_blank(value):
+        raise DataError(f"{where}: the {role} is empty. Fill it in, or remove the pair.")
+    if isinstance(value, (list, tuple, dict, bytes)):
+        raise DataError(f"{where}: the {role} is {type(value).__name__}, not text. Give one sentence as a string.")
+    text = str(value).strip()
+    if not text or text in _SPREADSHEET_ERRORS:
+        raise DataError(f"{where}: the {role} is {text!r}, not a sentence. Fill it in, or remove the pair.")
+    if len(text) > MAX_TEXT:
+        raise DataError(f"{where}: the {role} is over {MAX_TEXT:,} characters long. Split it into sentences.")
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise DataError(f"{where}: the {role} holds half of a character. Save the text as UTF-8.")
+    return text
+
+
+def _columns(table: Table, request: Request, roles: Sequence[str]) -> list[str]:
+    chosen = find_columns(table.name, table.columns, {**table.guessed, **request.columns}, roles)
+    if table.guessed and not set(roles) <= set(request.columns):
+        read_as = ", ".join(f"{column} as the {role}" for role, column in zip(roles, chosen, strict=True))
+        logger.warning("%s has no header: read column %s.", table.name, read_as)
+    return chosen

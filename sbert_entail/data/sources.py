@@ -1,0 +1,220 @@
+"""From whatever the user names (a file, a folder, a Hub id, a known set, an object) to a table of rows."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from sbert_entail.data.binary import read_parquet, read_workbook
+from sbert_entail.data.columns import find_split_column
+from sbert_entail.data.delimited import read_delimited
+from sbert_entail.data.named import NAMED_SETS, NamedSet, named_set
+from sbert_entail.data.records import read_json, read_key_values, records_from_columns, table_from_records
+from sbert_entail.data.streams import COMPRESSED_SUFFIXES, File
+from sbert_entail.data.table import Row, Table, is_blank
+from sbert_entail.errors import DataError, HubError, first_line
+
+FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+_SUFFIXES = (*(f".{name}" for name in FORMATS), ".txt", ".ndjson", ".xls", *COMPRESSED_SUFFIXES)
+_DEV_NAMES = ("validation", "dev", "valid", "val", "trial")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said about a source. ``usual_split`` applies only to a source that is stored split by split."""
+
+    columns: Mapping[str, str]
+    split: str | None = None
+    format: str | None = None
+    usual_split: str | None = None
+
+
+def open_table(source: Any, request: Request) -> tuple[Table, Mapping[str, str]]:
+    """The rows of a source, and the meaning of its labels if it is a known set."""
+    known = named_set(request.format) if request.format else None
+    if request.format and known is None and request.format not in FORMATS:
+        raise DataError(f"Unknown format {request.format!r}. Choose from {', '.join([*FORMATS, *NAMED_SETS])}.")
+    labels = (known.file_labels or known.labels) if known else {}
+    if not isinstance(source, (str, os.PathLike)):
+        table = _from_object(source, request, "The data")
+    elif source == "-":
+        table = _from_file(_spool(sys.stdin.buffer, "Standard input"), request, known)
+    elif (path := Path(source).expanduser()).is_dir():
+        table = _from_folder(path, request, known)
+    elif path.is_file():
+        table = _from_file(File(path), request, known)
+    elif path.exists():  # A pipe can be read only once.
+        with path.open("rb") as pipe:
+            table = _from_file(_spool(pipe, str(path)), request, known)
+    elif isinstance(source, str) and (named_set(source) or _could_be_hub_id(source)):
+        known = named_set(source) or known
+        table, labels = _from_hub(source, request, named_set(source)), known.labels if known else {}
+    else:
+        raise FileNotFoundError(f"{source} does not exist. Give a file, a Hub id or one of: {', '.join(NAMED_SETS)}.")
+    return known.prepare(table) if known and known.prepare else table, labels
+
+
+def hub_id(source: str) -> str | None:
+    """The Hub's id of a source that is read from there."""
+    if Path(source).expanduser().exists():
+        return None
+    known = named_set(source)
+    return known.hub_id if known else source.partition(":")[0] if _could_be_hub_id(source) else None
+
+
+def _could_be_hub_id(source: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", source)) and not source.lower().endswith(_SUFFIXES)
+
+
+def _spool(stream: IO[bytes], name: str) -> File:
+    with tempfile.NamedTemporaryFile(delete=False) as copy:
+        file = File(Path(copy.name), name)
+        weakref.finalize(file, os.unlink, copy.name)
+        shutil.copyfileobj(stream, copy)
+    return file
+
+
+def _from_file(file: File, request: Request, known: NamedSet | None) -> Table:
+    kind = request.format if request.format in FORMATS else _detect_format(file)
+    chose_split = False
+    if known and known.read_file and kind == "text":
+        table = known.read_file(file)
+    elif kind == "recast":
+        table = read_key_values(file)
+    elif kind == "parquet":
+        table = read_parquet(file, request.columns)
+    elif kind == "xlsx":
+        table, chose_split = read_workbook(file, request.columns, request.split)
+    elif kind in ("json", "jsonl"):
+        table, chose_split = read_json(file, request.columns, request.split)
+    else:
+        table = read_delimited(file, request.columns, "\t" if kind == "tsv" else None)
+    return table if chose_split else _rows_of_split(table, request.split)
+
+
+def _detect_format(file: File) -> str:
+    start = file.start()
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    if start.startswith(b"PK\x03\x04"):
+        return "xlsx"
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError(f"{file.name} is an old or encrypted Excel file. Save it as .xlsx or .csv, with no password.")
+    bare = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) or re.match(rb'\s*(\{\s*"|\[\s*[\[{])', bare):
+        return "json"
+    if re.match(rb"\s*provenance: ", bare):
+        return "recast"
+    return "text"
+
+
+def _from_folder(folder: Path, request: Request, known: NamedSet | None) -> Table:
+    if (folder / "dataset_dict.json").exists() or (folder / "state.json").exists():
+        import datasets
+
+        return _from_object(datasets.load_from_disk(str(folder)), request, str(folder))
+    files: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if path.name.lower().endswith(_SUFFIXES) and not re.match(r"\.|readme|licen[sc]e", path.name, re.I):
+            files.setdefault(re.sub(r"(\.[A-Za-z]\w*)+$", "", path.name), []).append(path)
+    paths = files[_choose_split(str(folder), list(files), request.split, request.usual_split)]
+    if len(paths) > 1:
+        raise DataError(f"{folder} holds {' and '.join(path.name for path in paths)}. Name the file to read.")
+    return _from_file(File(paths[0]), replace(request, split=None), known)
+
+
+def _from_hub(source: str, request: Request, known: NamedSet | None) -> Table:
+    import datasets
+
+    repo, _, config = (known.hub_id, "", known.config) if known else source.partition(":")
+    try:
+        splits = datasets.load_dataset(repo, config or None)
+    except Exception as error:  # The client raises many kinds, and the remedy is the same.
+        raise HubError(
+            f"{source} is not a file here, and could not be read from the Hub as {repo} ({first_line(error)}). "
+            "Check the name and the connection, or download the data and give the file."
+        ) from error
+    if known is None:
+        return _from_object(splits, request, source)
+    split = request.split or request.usual_split or known.split
+    if known.hub_split:
+        return _rows_of_split(_from_object(splits[known.hub_split], Request(request.columns), source), split)
+    split = known.splits.get(split, split)
+    if request.split is None and _match_split(list(splits), split) is None:
+        split = known.split
+    return _from_object(splits, replace(request, split=split), source)
+
+
+def _from_object(source: Any, request: Request, name: str) -> Table:
+    if isinstance(source, Mapping) and source and all(hasattr(part, "features") for part in source.values()):
+        split = _choose_split(name, list(source), request.split, request.usual_split)
+        return _from_object(source[split], replace(request, split=None), f"{name} ({split})")
+    class_names = {}
+    records: Iterable[Any] = source
+    if hasattr(source, "features"):  # A Dataset or an IterableDataset
+        class_names = {key: kind.names for key, kind in (source.features or {}).items() if hasattr(kind, "names")}
+        batches = source.with_format(None).iter(batch_size=1024)
+        records = (record for batch in batches for record in records_from_columns(name, batch))
+    elif hasattr(source, "itertuples"):  # A DataFrame
+        records = source.astype(object).where(source.notna(), None).to_dict("records")
+    elif isinstance(source, Mapping):
+        records = records_from_columns(name, source)
+    elif not isinstance(source, Iterable):
+        raise DataError(f"Cannot read pairs from {type(source).__name__}. Give a path, a Hub id or a Dataset.")
+    # Rows of an object count from 0, as its owner would index them.
+    table = table_from_records(name, enumerate(records), request.columns, "row")
+    table.class_names = class_names
+    return _rows_of_split(table, request.split)
+
+
+def _match_split(available: list[str], wanted: str) -> str | None:
+    """The split with that name, where "dev" and "validation" are alike, and a file may be ``snli_1.0_dev``."""
+    names = (wanted.lower(), *(_DEV_NAMES if wanted.lower() in _DEV_NAMES else ()))
+    names += tuple(f"{name}_matched" for name in names)
+    for pattern in ("{}", ".*[_.-]{}"):
+        for name in names:
+            found = [split for split in available if re.fullmatch(pattern.format(re.escape(name)), split.lower())]
+            if len(found) == 1:
+                return found[0]
+    return None
+
+
+def _choose_split(name: str, available: list[str], split: str | None, usual: str | None) -> str:
+    if not available:
+        raise DataError(f"{name} holds no file of pairs. The formats are {', '.join(FORMATS)}.")
+    wanted = split or usual or "train"
+    found = _match_split(available, wanted) or (available[0] if split is None and len(available) == 1 else None)
+    if found is None:
+        raise DataError(f"{name} has no split {wanted!r}. Choose one of: {', '.join(available[:20])}.")
+    return found
+
+
+def _rows_of_split(table: Table, split: str | None) -> Table:
+    if split is None:
+        return table
+    column = find_split_column(table.columns)
+    if column is None:
+        raise DataError(f"{table.name} has no column that gives each row's split. Leave out the split {split!r}.")
+
+    def rows(source: Iterator[Row]) -> Iterator[Row]:
+        wanted: dict[str, bool] = {}
+        for number, row in source:
+            if is_blank(row.get(column)):
+                raise DataError(f"{table.at(number)}: {column!r} is empty. Say which split the row is in.")
+            value = str(row[column]).strip()
+            if value not in wanted:
+                wanted[value] = _match_split([value], split) is not None
+            if wanted[value]:
+                yield number, row
+        if not any(wanted.values()):
+            raise DataError(f"{table.name} has no split {split!r}. Choose one of: {', '.join(list(wanted)[:20])}.")
+
+    return replace(table, rows=rows(table.rows))

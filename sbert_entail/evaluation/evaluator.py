@@ -1,0 +1,100 @@
+"""``EntailmentEvaluator``: scores a model on labelled pairs, alone or during training."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sentence_transformers.base.evaluation import BaseEvaluator
+
+from sbert_entail.data.pairs import NamedPairs, read_labelled
+from sbert_entail.data.sources import Request
+from sbert_entail.evaluation.metric import EntailmentMetric
+from sbert_entail.labels import LABELS, label_key
+from sbert_entail.model import EntailmentModel, trained_head
+
+logger = logging.getLogger(__name__)
+
+
+class EntailmentEvaluator(BaseEvaluator):
+    """Accuracy, F1, a confidence interval and the majority baseline.
+
+    Give three lists, or one data set such as ``load_pairs`` returns. In the lists, a label is a name or an id of
+    ``LABELS``. On two-class data, a prediction of neutral or contradiction counts as not entailed, as in the paper.
+
+    Calling it gives flat numbers for a trainer, with the keys prefixed by ``name``; ``primary_metric`` is the accuracy.
+    ``report`` gives the same with the confusion matrix.
+    """
+
+    def __init__(
+        self,
+        premises: Any,
+        hypotheses: Iterable[str] | None = None,
+        labels: Iterable[Any] | None = None,
+        *,
+        name: str = "",
+        batch_size: int = 32,
+        show_progress_bar: bool | None = None,
+    ) -> None:
+        super().__init__()
+        source = premises
+        if hypotheses is not None and labels is not None:
+            names = {str(number): label for number, label in enumerate(LABELS)}
+            # A column of a Dataset has lost its ClassLabel, but still knows it.
+            if classes := getattr(getattr(labels, "features", None), "names", None):
+                names = {str(number): label for number, label in enumerate(classes)}
+            values = (label.item() if hasattr(label, "item") else label for label in labels)
+            source = {
+                "premise": list(premises),
+                "hypothesis": list(hypotheses),
+                "label": [names.get(label_key(value), value) for value in values],
+            }
+        elif hypotheses is not None or labels is not None:
+            raise TypeError("EntailmentEvaluator takes premises, hypotheses and labels, or one data set.")
+        self._pairs = read_labelled(source, Request({}, usual_split="validation"))
+        self.name, self.batch_size, self.show_progress_bar = name, batch_size, show_progress_bar
+        self.primary_metric = f"{name}_accuracy" if name else "accuracy"
+
+    def report(self, model: EntailmentModel) -> dict[str, Any]:
+        """Every figure. In ``confusion_matrix`` a row is the true label and a column the predicted one."""
+        head, pairs = trained_head(model), self._pairs
+        probabilities = model.predict_proba(
+            list(zip(pairs.premises, pairs.hypotheses, strict=True)),
+            batch_size=self.batch_size,
+            show_progress_bar=self.show_progress_bar,
+        )
+        predictions = np.minimum(probabilities.argmax(axis=1), len(pairs.label_names) - 1)
+        report: dict[str, Any] = EntailmentMetric().compute(
+            predictions=predictions.tolist(), references=pairs.labels, labels=pairs.label_names
+        )
+        model.model_card_data.results[self.name or "evaluation pairs"] = report | {"steps": int(head.steps)}
+        return report
+
+    def __call__(
+        self, model: Any, output_path: str | None = None, epoch: float = -1, steps: int = -1
+    ) -> dict[str, float]:
+        report = self.report(model)
+        logger.info(
+            "Accuracy on %s: %.2f%% of %d pairs.", self.name or "the pairs", 100 * report["accuracy"], report["pairs"]
+        )
+        if output_path is not None:
+            Path(output_path).mkdir(parents=True, exist_ok=True)
+            with Path(output_path, "entailment_evaluation.jsonl").open("a", encoding="utf-8") as log:
+                log.write(json.dumps({"name": self.name, "epoch": epoch, "steps": steps, **report}) + "\n")
+        flat = {key: value for key, value in report.items() if isinstance(value, (int, float))}
+        flat |= {f"f1_{label}": value for label, value in report["f1"].items()}
+        return self.prefix_name_to_metrics(flat, self.name)
+
+
+def evaluate_for_card(model: EntailmentModel, data: NamedPairs, batch_size: int = 32) -> dict[str, Any]:
+    """Evaluate with a progress bar, and note the result for the card under the data's name and Hub id."""
+    evaluator = EntailmentEvaluator(
+        data.pairs.to_dataset(), name=data.name, batch_size=batch_size, show_progress_bar=True
+    )
+    report = evaluator.report(model)
+    model.model_card_data.results[data.name]["id"] = data.hub_id
+    return report

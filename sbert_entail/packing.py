@@ -1,0 +1,110 @@
+"""Encodes the premises and hypotheses of a batch in one pass, with almost no padding.
+
+In a random batch of sentences about half of the tokens are padding. Here several sentences share a row, each with its
+own positions, and the attention mask keeps them apart. The embeddings and gradients are those of the padded batch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.base.modules import Dense, Transformer
+from torch import Tensor, nn
+
+Features = dict[str, Any]
+
+# The architectures whose positions are absolute, and whether they count from after the padding token's id.
+_COUNTS_AFTER_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True}
+_TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask")
+_SHORTEST_ROW = 48
+_UNPACK_KEY = "packed_from"
+
+
+def embed_together(model: nn.Module, encoder: SentenceTransformer, columns: Sequence[Features]) -> list[Features]:
+    """The output of ``model``, which is ``encoder`` or a wrapper around it, for each column of a batch."""
+    if not _can_pack(encoder, columns):
+        return [model(dict(column)) for column in columns]
+    width = max(column["input_ids"].shape[1] for column in columns)
+    joined = dict(columns[0])
+    for key in joined.keys() & _TOKEN_KEYS:
+        joined[key] = torch.cat(
+            [nn.functional.pad(column[key], (0, width - column[key].shape[1])) for column in columns]
+        )
+    with packed(encoder):
+        output = model(joined)
+    embeddings = output["sentence_embedding"].split([len(column["input_ids"]) for column in columns])
+    return [output | {"sentence_embedding": part} for part in embeddings]
+
+
+def _can_pack(encoder: SentenceTransformer, columns: Sequence[Features]) -> bool:
+    module = encoder[0]
+    if type(module) is not Transformer or module.module_output_name != "token_embeddings":
+        return False
+    config, first = module.model.config, columns[0]
+    return (
+        config.model_type in _COUNTS_AFTER_PADDING
+        and not getattr(config, "is_decoder", False)
+        and not config.output_hidden_states
+        and getattr(config, "_attn_implementation", None) in ("sdpa", "eager")
+        and module.tokenizer.padding_side == "right"
+        and {"input_ids", "attention_mask"} <= first.keys() <= {*_TOKEN_KEYS, "modality", "prompt_length"}
+        and all(column.keys() == first.keys() for column in columns)
+    )
+
+
+@contextmanager
+def packed(encoder: SentenceTransformer) -> Iterator[None]:
+    """Pack on the way into the transformer, and unpack after the last module that treats each token alone."""
+    projects = (
+        isinstance(encoder[1], Dense)
+        and encoder[1].module_input_name == encoder[1].module_output_name == "token_embeddings"
+    )
+    with encoder[0].register_forward_pre_hook(_pack), encoder[int(projects)].register_forward_hook(_unpack):
+        yield
+
+
+def _pack(module: Transformer, arguments: tuple[Features]) -> tuple[Features]:
+    (features,) = arguments
+    real = features["attention_mask"].bool()
+    lengths = real.sum(dim=1).tolist()
+    width = max(*lengths, min(_SHORTEST_ROW, sum(lengths)))
+    starts, rows = _first_fit(lengths, width)
+    sentence, position = real.nonzero(as_tuple=True)
+    slot = torch.tensor(starts, device=real.device)[sentence] + position
+
+    def scatter(values: Tensor, empty: int = 0) -> Tensor:
+        return values.new_full((rows * width,), empty).index_copy(0, slot, values).view(rows, width)
+
+    config, owner = module.model.config, scatter(sentence, -1)
+    dtype = module.model.dtype
+    apart = owner[:, None, :, None] != owner[:, None, None, :]
+    inputs = {key: scatter(features[key][real]) for key in ("input_ids", "token_type_ids") if key in features}
+    inputs["position_ids"] = scatter(position) + (config.pad_token_id + 1) * _COUNTS_AFTER_PADDING[config.model_type]
+    # Far enough below any score to weigh exactly 0, and still finite in float16.
+    inputs["attention_mask"] = apart.to(dtype) * -30_000
+    inputs.setdefault("token_type_ids", torch.zeros_like(owner))
+    return (features | inputs | {_UNPACK_KEY: (features, slot)},)
+
+
+def _unpack(module: nn.Module, arguments: object, output: Features) -> Features:
+    features, slot = output[_UNPACK_KEY]
+    real = features["attention_mask"].bool()
+    tokens = output["token_embeddings"].flatten(0, 1).index_select(0, slot)
+    padded = tokens.new_zeros(real.numel(), tokens.shape[-1]).index_copy(0, real.flatten().nonzero()[:, 0], tokens)
+    return features | {"token_embeddings": padded.view(*real.shape, -1)}
+
+
+def _first_fit(lengths: Sequence[int], width: int) -> tuple[list[int], int]:
+    """Each sentence's offset in the flattened rows, longest first into the first row with room; and the row count."""
+    starts, filled = [0] * len(lengths), []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        row = next((row for row, used in enumerate(filled) if used + lengths[index] <= width), len(filled))
+        if row == len(filled):
+            filled.append(0)
+        starts[index] = row * width + filled[row]
+        filled[row] += lengths[index]
+    return starts, len(filled)

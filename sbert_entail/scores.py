@@ -1,0 +1,133 @@
+"""The five parameter-free scores, as pure functions of two embeddings.
+
+The notation is the paper's: ``y`` is the normalised premise and ``x`` the normalised hypothesis. The first half of a
+vector says which features are known to be true, and the second half which are known to be false.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+__all__ = ["SCORE_NAMES", "pair_scores"]
+
+SCORE_NAMES = ("entailment", "neutral", "contradiction", "sim_mul", "sim_diff")
+DEFAULT_SCALE = 6.0
+
+# The letters of the paper's ablation table.
+_LETTERS = {"e": ("entailment",), "n": ("neutral",), "c": ("contradiction",), "s": ("sim_mul", "sim_diff")}
+
+
+def pair_scores(premises: Tensor, hypotheses: Tensor, scale: float = DEFAULT_SCALE) -> Tensor:
+    """Score each premise against the hypothesis in the same row.
+
+    Args:
+        premises: raw embeddings, ``(n, d)`` with ``d`` even. NumPy arrays are accepted.
+        hypotheses: raw embeddings of the same shape.
+        scale: the standard deviation ``s`` to which both are normalised.
+
+    Returns:
+        ``(n, 5)`` in the order of ``SCORE_NAMES``. It is differentiable, and float32 unless an input is float64.
+
+    >>> knows_more = torch.tensor([[1.0, 1.0, -1.0, -1.0]])
+    >>> knows_less = torch.tensor([[1.0, -1.0, -1.0, -1.0]])
+    >>> bool(pair_scores(knows_more, knows_less)[0, 0] > pair_scores(knows_less, knows_more)[0, 0])
+    True
+    """
+    premises, hypotheses = torch.as_tensor(premises), torch.as_tensor(hypotheses)
+    _check_embeddings(premises, hypotheses)
+    check_scale(scale)
+    y, x = normalise(premises, scale), normalise(hypotheses, scale)
+    entailed, contradicted = entailment(y, x), contradiction(y, x)
+    return torch.stack([entailed, neutral(entailed, contradicted), contradicted, sim_mul(y, x), sim_diff(y, x)], dim=-1)
+
+
+def normalise(embeddings: Tensor, scale: float) -> Tensor:
+    """Layer normalisation to mean 0 and standard deviation ``scale``, with no learned affine."""
+    embeddings = embeddings.to(torch.promote_types(embeddings.dtype, torch.float32))
+    # Dividing by the largest value first makes the epsilon relative, so a vector's length changes no score.
+    peak = embeddings.detach().abs().amax(dim=-1, keepdim=True)
+    embeddings = embeddings / torch.where(peak > 0, peak, 1.0)
+    return scale * torch.nn.functional.layer_norm(embeddings, embeddings.shape[-1:], eps=1e-12)
+
+
+def entailment(y: Tensor, x: Tensor) -> Tensor:
+    """``(prod_k 1 - sigmoid(-y_k) sigmoid(x_k)) ** (1 / d)``: the premise knows all that the hypothesis knows."""
+    return _log_included(y, x).mean(dim=-1).exp()
+
+
+def contradiction(y: Tensor, x: Tensor) -> Tensor:
+    """One minus the geometric mean of "no clash": a feature clashes if it is true in one and false in the other.
+
+    The paper's factor for feature ``k`` is ``(1 - sigmoid(x_k) sigmoid(y_k')) (1 - sigmoid(x_k') sigmoid(y_k))``,
+    where ``k'`` is ``k``'s place in the other half. That is entailment's factor, for the negated, swapped premise.
+    """
+    swapped = y.roll(y.shape[-1] // 2, dims=-1)
+    return -_log_included(-swapped, x).mean(dim=-1).expm1()
+
+
+def neutral(entailed: Tensor, contradicted: Tensor) -> Tensor:
+    """What the entailment and contradiction scores leave of 1, and never less than 0."""
+    return torch.relu(1 - entailed - contradicted)
+
+
+def sim_mul(y: Tensor, x: Tensor) -> Tensor:
+    """The mean of ``sigmoid(x_k) sigmoid(y_k)``."""
+    return (x.sigmoid() * y.sigmoid()).mean(dim=-1)
+
+
+def sim_diff(y: Tensor, x: Tensor) -> Tensor:
+    """The mean of ``|sigmoid(x_k) - sigmoid(y_k)|``."""
+    return (x.sigmoid() - y.sigmoid()).abs().mean(dim=-1)
+
+
+def _log_included(y: Tensor, x: Tensor) -> Tensor:
+    """``log(1 - sigmoid(-y) sigmoid(x))``, as ``log(sigmoid(-x) + sigmoid(x) sigmoid(y))`` so nothing cancels."""
+    log_known = torch.nn.functional.logsigmoid(x)
+    log_unknown = log_known - x
+    return torch.logaddexp(log_unknown, log_known + torch.nn.functional.logsigmoid(y))
+
+
+def choose_scores(names: str | Iterable[str]) -> tuple[str, ...]:
+    """A subset of the scores in column order, from their names or from the paper's letters E, N, C and S.
+
+    >>> choose_scores("C,E")
+    ('entailment', 'contradiction')
+    """
+    chosen: set[str] = set()
+    for name in names.replace(",", " ").split() if isinstance(names, str) else names:
+        key = str(name).lower()
+        if key not in SCORE_NAMES and key not in _LETTERS:
+            raise ValueError(f"Unknown score {name!r}. Choose from {', '.join(SCORE_NAMES)}, or E, N, C and S.")
+        chosen.update(_LETTERS.get(key, (key,)))
+    if not chosen:
+        raise ValueError(f"No score was chosen. Choose at least one of {', '.join(SCORE_NAMES)}.")
+    return tuple(name for name in SCORE_NAMES if name in chosen)
+
+
+def check_scale(scale: float) -> None:
+    if not (math.isfinite(scale) and scale > 0):
+        raise ValueError(f"The scale must be a positive number, not {scale!r}. The paper uses 6.")
+
+
+def check_width(width: int) -> None:
+    if width < 2 or width % 2:
+        raise ValueError(
+            f"The embeddings have width {width}, but the scores pair their two halves, so the width must be even. "
+            "Use another encoder, or add a projection of even width."
+        )
+
+
+def _check_embeddings(premises: Tensor, hypotheses: Tensor) -> None:
+    for embeddings in (premises, hypotheses):
+        if not embeddings.is_floating_point():
+            raise ValueError(f"The embeddings are {embeddings.dtype}. Pass floating-point ones, not quantised ones.")
+    if premises.ndim == 0 or premises.shape != hypotheses.shape:
+        raise ValueError(
+            f"The premises have shape {tuple(premises.shape)} and the hypotheses {tuple(hypotheses.shape)}. "
+            "Pass one hypothesis for each premise, both from the same model."
+        )
+    check_width(premises.shape[-1])

@@ -1,0 +1,1 @@
+"""The trainer, recipes, and a whole run from data to saved model."""
