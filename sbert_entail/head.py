@@ -47,7 +47,7 @@ class EntailmentHead(nn.Module):
         used = torch.tensor([float(name in self.scores) for name in SCORE_NAMES])
         coefficients, intercept = torch.zeros(len(LABELS), len(SCORE_NAMES)), torch.zeros(len(LABELS))
         if init == "standardised":
-            coefficients[0, 0] = coefficients[2, 2] = 1.0
+            coefficients[0, 0] = coefficients[2, 2] = 2.0
         else:  # The start of torch's linear layer, and the paper's +1 from each score to its class.
             bound = len(self.scores) ** -0.5
             coefficients.uniform_(-bound, bound)

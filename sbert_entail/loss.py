@@ -48,7 +48,7 @@ class EntailmentLoss(nn.Module):
         self,
         model: SentenceTransformer,
         *,
-        head_learning_rate: float = 0.006,
+        head_learning_rate: float = 0.02,
         scores: str | Iterable[str] | None = None,
         scale: float | None = None,
         init: str | None = None,

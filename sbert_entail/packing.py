@@ -7,13 +7,14 @@ own positions, and the attention mask keeps them apart. The embeddings and gradi
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.base.modules import Dense, Transformer
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Features = dict[str, Any]
 
@@ -21,6 +22,7 @@ Features = dict[str, Any]
 _COUNTS_AFTER_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True}
 _TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask")
 _SHORTEST_ROW = 48
+_LONGEST_PLAIN_ROW = 128
 _UNPACK_KEY = "packed_from"
 
 
@@ -34,7 +36,7 @@ def embed_together(model: nn.Module, encoder: SentenceTransformer, columns: Sequ
         joined[key] = torch.cat(
             [nn.functional.pad(column[key], (0, width - column[key].shape[1])) for column in columns]
         )
-    with packed(encoder):
+    with _packed(encoder, width):
         output = model(joined)
     embeddings = output["sentence_embedding"].split([len(column["input_ids"]) for column in columns])
     return [output | {"sentence_embedding": part} for part in embeddings]
@@ -57,13 +59,21 @@ def _can_pack(encoder: SentenceTransformer, columns: Sequence[Features]) -> bool
 
 
 @contextmanager
-def packed(encoder: SentenceTransformer) -> Iterator[None]:
+def _packed(encoder: SentenceTransformer, width: int) -> Iterator[None]:
     """Pack on the way into the transformer, and unpack after the last module that treats each token alone."""
     projects = (
         isinstance(encoder[1], Dense)
         and encoder[1].module_input_name == encoder[1].module_output_name == "token_embeddings"
     )
-    with encoder[0].register_forward_pre_hook(_pack), encoder[int(projects)].register_forward_hook(_unpack):
+    # On a CPU, the fused attention's backward pass takes a quarter of the step on rows as short as these. With
+    # checkpointing the kernel must stay as it is, since the second forward pass runs outside this block.
+    plain = encoder.device.type == "cpu" and width <= _LONGEST_PLAIN_ROW
+    plain &= not getattr(encoder[0].model, "is_gradient_checkpointing", False)
+    with (
+        sdpa_kernel(SDPBackend.MATH) if plain else nullcontext(),
+        encoder[0].register_forward_pre_hook(_pack),
+        encoder[int(projects)].register_forward_hook(_unpack),
+    ):
         yield
 
 

@@ -106,7 +106,7 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
 
 
 def _arguments(recipe: Recipe, run: Run, pairs: int) -> SentenceTransformerTrainingArguments:
-    precision = _precision(recipe.precision)
+    precision = choose_precision(recipe.precision)
     evaluates = run.eval is not None and (recipe.eval_steps > 0 or recipe.epochs > 1)
     arguments = SentenceTransformerTrainingArguments(
         output_dir=str(run.output / CHECKPOINTS),
@@ -153,7 +153,7 @@ def _arguments(recipe: Recipe, run: Run, pairs: int) -> SentenceTransformerTrain
     return arguments
 
 
-def _precision(wanted: str) -> str:
+def choose_precision(wanted: str) -> str:
     if wanted == "fp16" and not torch.accelerator.is_available():
         raise ValueError("--precision fp16 needs a GPU. Use bf16 or fp32 on a CPU.")
     if wanted != "auto":
@@ -216,7 +216,7 @@ def _describe(model: EntailmentModel, recipe: Recipe, run: Run, pairs: int, argu
         key: value for key, value in asdict(recipe).items() if key not in _NOT_IN_CARD
     }
     card.recipe |= {"scores": ", ".join(head.scores), "scale": head.scale, "init": head.init}
-    card.recipe |= {"precision": _precision(recipe.precision), "processes": arguments.world_size}
+    card.recipe |= {"precision": choose_precision(recipe.precision), "processes": arguments.world_size}
     card.recipe["projection"] = model.get_embedding_dimension() if projection_of(model) else 0
     card.license = run.license or card.license
     quoted = run.train.pairs.select(range(min(run.quote_examples, len(run.train.pairs.labels))))

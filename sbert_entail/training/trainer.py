@@ -49,7 +49,7 @@ class EntailmentTrainer(SentenceTransformerTrainer):
 
     data_collator_class = _Collator
 
-    def __init__(self, *args: Any, projection_learning_rate: float = 1e-3, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, projection_learning_rate: float = 3e-3, **kwargs: Any) -> None:
         self.projection_learning_rate = projection_learning_rate
         super().__init__(*args, **kwargs)
         if isinstance(self.args.prompts, str) and self._entailment_losses():  # Prediction must use it too.
@@ -73,7 +73,8 @@ class EntailmentTrainer(SentenceTransformerTrainer):
 
     def get_optimizer_cls_and_kwargs(self, args: Any, model: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
         rates = {PROJECTION_NAME: self.projection_learning_rate} if projection_of(self.model) else {}
-        rates |= {HEAD_NAME: loss.head_learning_rate for loss in self._entailment_losses()}
+        if losses := self._entailment_losses():
+            rates[HEAD_NAME] = losses[-1].head_learning_rate
         args = copy.copy(args)
         args.learning_rate_mapping = rates | args.learning_rate_mapping
         logger.info(

@@ -1,0 +1,54 @@
+"""SNLI accuracy of the default recipe and of ``SoftmaxLoss``. The five-score runs resume where they stopped."""
+
+from __future__ import annotations
+
+import argparse
+import random
+from typing import Any
+
+from common import command, parser, write_result
+
+OURS = {"snli-12k": ["--max-train", 12000], "snli-frozen": ["--freeze-encoder"], "snli-full": []}
+PEERS = {
+    "softmax-12k": {"pairs": 12000},
+    "softmax-projected-12k": {"pairs": 12000, "projection": True},
+    "softmax-full": {"pairs": 0},
+}
+
+
+def ours(name: str, options: argparse.Namespace) -> dict[str, Any]:
+    folder = options.runs / name
+    trained = command(
+        "train", "--train", options.snli, "--eval", options.snli, "--output", folder, "--resume", *OURS[name]
+    )
+    test = command("evaluate", "--model", folder, "--data", options.snli, "--split", "test", "--update-card")
+    del test["peak_mb"]
+    return {key: trained[key] for key in ("pairs", "steps", "precision")} | {"dev": trained["eval"], "test": test}
+
+
+def peer(name: str, options: argparse.Namespace) -> dict[str, Any]:
+    import softmax_peer
+
+    from sbert_entail import load_pairs
+    from sbert_entail.evaluation.metric import EntailmentMetric
+    from sbert_entail.training.recipe import load_recipe
+
+    recipe, settings, pairs = load_recipe(), dict(PEERS[name]), load_pairs(options.snli, "train")
+    if count := settings.pop("pairs"):  # The sample that --max-train takes.
+        pairs = pairs.select(random.Random(recipe.seed).sample(range(len(pairs)), count))
+    trainer = softmax_peer.build(recipe, pairs, options.runs / name, packed=True, **settings)
+    trainer.train()
+    result = {"pairs": len(pairs), "steps": trainer.state.global_step}
+    for split in ("dev", "test"):
+        held_out = load_pairs(options.snli, split)
+        predictions = softmax_peer.predict(trainer, held_out)
+        result[split] = EntailmentMetric().compute(predictions=predictions, references=list(held_out["label"]))
+    return result
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    options = arguments.parse_args()
+    for name in options.only:
+        write_result(options.results, name, (ours if name in OURS else peer)(name, options))
