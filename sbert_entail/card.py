@@ -122,8 +122,7 @@ def write_card(
 ) -> None:
     """Write the card and its facts into ``folder``, keeping the user's notes from the card that it ``replaces``."""
     card: EntailmentCardData = model.model_card_data
-    old = replaces / "README.md"
-    notes = (_notes(old.read_text(encoding="utf-8", errors="replace")) if old.is_file() else "") or card.notes
+    notes = _notes_in(replaces / "README.md") or card.notes
     facts = {key: getattr(card, key) for key in _FACTS}
     facts["recipe"] = card.recipe or {
         key: card.all_hyperparameters[key] for key in _FROM_TRAINER if key in card.all_hyperparameters
@@ -178,6 +177,14 @@ def _metadata(facts: dict[str, Any], title: str, tags: list[str]) -> dict[str, A
 
 def _notes(readme: str) -> str:
     return readme.partition(NOTES_MARK)[2].lstrip("\r\n")
+
+
+def _notes_in(readme: Path) -> str:
+    """What a save would otherwise lose: the notes under our card, or all of a README that is not a generated card."""
+    text = readme.read_text(encoding="utf-8", errors="replace") if readme.is_file() else ""
+    if NOTES_MARK in text or "generated_from_trainer" in text:
+        return _notes(text)
+    return re.sub(r"\A---\n(.*?)\n---\n", r"```yaml\n\1\n```\n", text, flags=re.DOTALL)
 
 
 def _as_text(value: object) -> str:

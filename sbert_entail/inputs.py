@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 from torch import Tensor
+from transformers import PreTrainedTokenizerBase
 
 from sbert_entail.data.pairs import clean_text
 from sbert_entail.errors import DataError, ModelError
@@ -57,7 +58,7 @@ def embed_pairs(model: SentenceTransformer, pairs: Iterable[Any], **encode_optio
 
 def warn_of_cut_texts(model: SentenceTransformer, texts: Sequence[str]) -> None:
     limit, tokenizer = model.max_seq_length, getattr(model, "tokenizer", None)
-    if not limit or not hasattr(tokenizer, "num_special_tokens_to_add"):
+    if not limit or not isinstance(tokenizer, PreTrainedTokenizerBase):
         return
     prompt = model.prompts.get(model.default_prompt_name or "") or ""
     # A token is at least one byte, so most texts need no tokenising to be cleared.

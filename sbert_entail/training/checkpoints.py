@@ -38,7 +38,8 @@ class CheckpointOnSignal(TrainerCallback):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._trainer.remove_callback(self)
+        if self._handlers:
+            self._trainer.remove_callback(self)
         for number, handler in self._handlers.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 

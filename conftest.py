@@ -1,0 +1,38 @@
+"""Every test, and every process that a test starts, sees only a Hub on loopback and an empty cache."""
+
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from tests.loopback_hub import Hub
+
+HUB = Hub()
+HOME = tempfile.TemporaryDirectory()
+for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_"))]:
+    del os.environ[name]
+os.environ.update(
+    HF_ENDPOINT=HUB.url,
+    HF_HOME=HOME.name,
+    HF_HUB_DISABLE_XET="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+    OMP_NUM_THREADS="1",
+    TOKENIZERS_PARALLELISM="false",
+)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def hub():
+    HUB.requests.clear()
+    yield HUB
+    HUB.repos.clear()
+    HUB.drop = None
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
