@@ -10,7 +10,9 @@ from tests.loopback_hub import Hub
 
 HUB = Hub()
 HOME = tempfile.TemporaryDirectory()
-for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_"))]:
+for name in [
+    name for name in os.environ if name.startswith(("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_"))
+]:
     del os.environ[name]
 os.environ.update(
     HF_ENDPOINT=HUB.url,

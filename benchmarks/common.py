@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import platform
+import random
 import subprocess
 import sys
 import tempfile
@@ -13,9 +14,14 @@ import time
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+from sbert_entail import load_pairs
+from sbert_entail.training.recipe import load_recipe
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -25,6 +31,12 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options.add_argument("--runs", type=Path, default=Path("runs"), help="where models and checkpoints go")
     options.add_argument("--results", type=Path, default=ROOT / "benchmarks" / "results")
     return options
+
+
+def sample(snli: str, count: int, split: str = "train") -> Dataset:
+    """The pairs that ``--max-train count`` takes. 0 is all."""
+    pairs = load_pairs(snli, split)
+    return pairs.select(random.Random(load_recipe().seed).sample(range(len(pairs)), count)) if count else pairs
 
 
 @dataclass

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import random
 from typing import Any
 
-from common import command, parser, write_result
+from common import command, parser, sample, write_result
 
 OURS = {"snli-12k": ["--max-train", 12000], "snli-frozen": ["--freeze-encoder"], "snli-full": []}
 PEERS = {
@@ -33,9 +32,8 @@ def peer(name: str, options: argparse.Namespace) -> dict[str, Any]:
     from sbert_entail.evaluation.metric import EntailmentMetric
     from sbert_entail.training.recipe import load_recipe
 
-    recipe, settings, pairs = load_recipe(), dict(PEERS[name]), load_pairs(options.snli, "train")
-    if count := settings.pop("pairs"):  # The sample that --max-train takes.
-        pairs = pairs.select(random.Random(recipe.seed).sample(range(len(pairs)), count))
+    recipe, settings = load_recipe(), dict(PEERS[name])
+    pairs = sample(options.snli, settings.pop("pairs"))
     trainer = softmax_peer.build(recipe, pairs, options.runs / name, packed=True, **settings)
     trainer.train()
     result = {"pairs": len(pairs), "steps": trainer.state.global_step}

@@ -2,7 +2,7 @@
 
 ``fit`` and the stock trainer put every parameter at the encoder's rate, and a loss never sees their optimizer. Torch
 does let us hook every optimizer's step. For the length of a step the head moves to a group of its own, with the
-scheduled rate scaled to its own. The optimizer's state is kept by parameter, so checkpoints are as they would have been.
+scheduled rate scaled to its own. The optimizer keeps its state by parameter, so its checkpoints do not change.
 """
 
 from __future__ import annotations

@@ -88,7 +88,7 @@ def _two_items(pair: Any, where: str) -> Sequence[Any]:
     if isinstance(pair, Mapping):
         if {"premise", "hypothesis"} <= pair.keys():
             return pair["premise"], pair["hypothesis"]
-    elif isinstance(pair, (tuple, list, np.ndarray, Tensor)) and getattr(pair, "ndim", 1) and len(pair) == 2:
+    elif isinstance(pair, (tuple, list, np.ndarray, Tensor)) and getattr(pair, "shape", None) != () and len(pair) == 2:
         return pair[0], pair[1]
     raise DataError(f"{where} is {repr(pair)[:60]}. Each pair must be (premise, hypothesis).")
 

@@ -88,7 +88,7 @@ class EntailmentLoss(nn.Module):
         columns = list(sentence_features)
         if len(columns) != 2:
             raise DataError(
-                f"EntailmentLoss needs two columns of text, the premise and then the hypothesis, and got {len(columns)}. "
+                f"EntailmentLoss needs two columns of text, premise and then hypothesis, and got {len(columns)}. "
                 "Use EntailmentTrainer or load_pairs, which take columns by name."
             )
         for column in columns:

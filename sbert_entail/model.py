@@ -212,7 +212,7 @@ class EntailmentModel(SentenceTransformer):
 
     def _load_head(self, name: str, head_file: bytes | None) -> None:
         try:
-            saved = getattr(self.config, CONFIG_KEY, None) if head_file is None else json.loads(head_file)
+            saved: Any = getattr(self.config, CONFIG_KEY, None) if head_file is None else json.loads(head_file)
         except ValueError as error:
             raise head_format.damaged(name, f"{HEAD_FILE} is not valid JSON") from error
         if saved is None and head_file is None:

@@ -68,7 +68,7 @@ def _packed(encoder: SentenceTransformer, width: int) -> Iterator[None]:
     # On a CPU, the fused attention's backward pass takes a quarter of the step on rows as short as these. With
     # checkpointing the kernel must stay as it is, since the second forward pass runs outside this block.
     plain = encoder.device.type == "cpu" and width <= _LONGEST_PLAIN_ROW
-    plain &= not getattr(encoder[0].model, "is_gradient_checkpointing", False)
+    plain &= not getattr(encoder[0].model, "is_activation_checkpointing", False)
     with (
         sdpa_kernel(SDPBackend.MATH) if plain else nullcontext(),
         encoder[0].register_forward_pre_hook(_pack),
@@ -92,7 +92,7 @@ def _pack(module: Transformer, arguments: tuple[Features]) -> tuple[Features]:
     config, owner = module.model.config, scatter(sentence, -1)
     dtype = module.model.dtype
     apart = owner[:, None, :, None] != owner[:, None, None, :]
-    inputs = {key: scatter(features[key][real]) for key in ("input_ids", "token_type_ids") if key in features}
+    inputs: Features = {key: scatter(features[key][real]) for key in ("input_ids", "token_type_ids") if key in features}
     inputs["position_ids"] = scatter(position) + (config.pad_token_id + 1) * _COUNTS_AFTER_PADDING[config.model_type]
     # Far enough below any score to weigh exactly 0, and still finite in float16.
     inputs["attention_mask"] = apart.to(dtype) * -30_000
@@ -110,7 +110,8 @@ def _unpack(module: nn.Module, arguments: object, output: Features) -> Features:
 
 def _first_fit(lengths: Sequence[int], width: int) -> tuple[list[int], int]:
     """Each sentence's offset in the flattened rows, longest first into the first row with room; and the row count."""
-    starts, filled = [0] * len(lengths), []
+    starts = [0] * len(lengths)
+    filled: list[int] = []
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         row = next((row for row, used in enumerate(filled) if used + lengths[index] <= width), len(filled))
         if row == len(filled):

@@ -28,7 +28,9 @@ def saved(encoder, tmp_path_factory):
     set_seed(0)
     model = EntailmentModel(encoder, device="cpu")
     model.add_projection(64)
-    settings = parts.arguments(output_dir=folder / "run", max_steps=150, learning_rate=2e-3, per_device_train_batch_size=16)
+    settings = parts.arguments(
+        output_dir=folder / "run", max_steps=150, learning_rate=2e-3, per_device_train_batch_size=16
+    )
     EntailmentTrainer(model=model, args=settings, train_dataset=parts.SEEN.to_dataset()).train()
     model.save(folder / "model")
     return folder / "model"

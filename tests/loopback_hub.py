@@ -43,7 +43,9 @@ class Hub(ThreadingHTTPServer):
 
     def publish(self, name, files, kind="models", private=False):
         if isinstance(files, Path):
-            files = {path.relative_to(files).as_posix(): path.read_bytes() for path in files.rglob("*") if path.is_file()}
+            files = {
+                path.relative_to(files).as_posix(): path.read_bytes() for path in files.rglob("*") if path.is_file()
+            }
         self.repos[kind, name] = Repo(private)
         self.repos[kind, name].commit(files)
 
@@ -121,12 +123,19 @@ class Handler(BaseHTTPRequestHandler):
         url = {"url": f"{self.server.url}/{name}"}
         if ("models", name) in self.server.repos:
             raise Refusal(409, "Conflict", url)
-        self.server.publish(name, {".gitattributes": b"*.safetensors filter=lfs"}, private=asked.get("visibility") == "private")
+        self.server.publish(
+            name, {".gitattributes": b"*.safetensors filter=lfs"}, private=asked.get("visibility") == "private"
+        )
         return url
 
     def info(self, kind, name, revision):
         repo, sha = self.find(kind, name, revision)
-        return {"id": name, "sha": sha, "private": repo.private, "siblings": [{"rfilename": path} for path in repo.files(sha)]}
+        return {
+            "id": name,
+            "sha": sha,
+            "private": repo.private,
+            "siblings": [{"rfilename": path} for path in repo.files(sha)],
+        }
 
     def tree(self, kind, name, revision, folder):
         repo, sha = self.find(kind, name, revision)
@@ -159,7 +168,11 @@ class Handler(BaseHTTPRequestHandler):
         modes = {True: "lfs", False: "regular"}
         return {
             "files": [
-                {"path": file["path"], "uploadMode": modes[file["path"].endswith(".safetensors")], "shouldIgnore": False}
+                {
+                    "path": file["path"],
+                    "uploadMode": modes[file["path"].endswith(".safetensors")],
+                    "shouldIgnore": False,
+                }
                 for file in json.loads(self.body)["files"]
             ]
         }

@@ -52,11 +52,19 @@ def arguments(**changes):
 
 def features(model, pairs=PAIRS):
     columns = [model.preprocess(list(column)) for column in zip(*pairs, strict=True)]
-    return [{key: value.to(model.device) if torch.is_tensor(value) else value for key, value in c.items()} for c in columns]
+    return [
+        {key: value.to(model.device) if torch.is_tensor(value) else value for key, value in c.items()} for c in columns
+    ]
 
 
 def assert_same_weights(first, second, tolerance=0.0):
     torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=tolerance, rtol=0)
+
+
+def assert_same_predictions(first, second):
+    """For runs that round differently. Adam turns rounding into steps on weights that have no effect."""
+    torch.testing.assert_close(first.head.weight, second.head.weight, atol=0.02, rtol=1e-3)
+    torch.testing.assert_close(first.predict_proba(PAIRS), second.predict_proba(PAIRS), atol=1e-3, rtol=0)
 
 
 def python(*words, check=True, **options):

@@ -120,7 +120,9 @@ def test_data_by_hub_id_and_by_name(hub):
 
 def test_a_recipe_takes_its_model_and_data_from_the_hub_unless_a_file_is_given(hub, encoder, cli, pairs_file):
     hub.publish("google-bert/bert-large-uncased", Path(encoder))
-    assert cli("train", "--recipe", "paper-mnli", "--train", pairs_file, "--output", "local", "--json").json["steps"] == 16
+    assert (
+        cli("train", "--recipe", "paper-mnli", "--train", pairs_file, "--output", "local", "--json").json["steps"] == 16
+    )
     assert all("google-bert/bert-large-uncased" in request for request in hub.requests)
 
     parts.publish_pairs(hub, "stanfordnlp/snli", {"train": 30, "validation": 20, "test": 10})

@@ -18,13 +18,17 @@ LABELS = torch.tensor(parts.UNSEEN.labels[:12])
 def test_fit_in_one_line(plain):
     plain.fit(train_objectives=[(parts.loader(), EntailmentLoss(plain))], warmup_steps=1, output_path="out")
     assert type(plain) is EntailmentModel
-    np.testing.assert_array_equal(EntailmentModel("out", device="cpu").predict_proba(parts.PAIRS), plain.predict_proba(parts.PAIRS))
+    np.testing.assert_array_equal(
+        EntailmentModel("out", device="cpu").predict_proba(parts.PAIRS), plain.predict_proba(parts.PAIRS)
+    )
 
 
 def test_fit_with_an_evaluator_and_checkpoints(plain):
     evaluator = EntailmentEvaluator(parts.dataset(16), name="dev")
     objectives = [(parts.loader(), EntailmentLoss(plain))]
-    plain.fit(objectives, evaluator, warmup_steps=1, output_path="best", checkpoint_path="steps", checkpoint_save_steps=4)
+    plain.fit(
+        objectives, evaluator, warmup_steps=1, output_path="best", checkpoint_path="steps", checkpoint_save_steps=4
+    )
     assert EntailmentModel("steps/checkpoint-4").head.steps == 4
     assert evaluator(EntailmentModel("best")) == evaluator(plain)
 
@@ -69,7 +73,9 @@ def test_a_group_that_the_user_gave_the_head_holds(plain):
 
 def test_the_head_is_clipped(plain):
     settings = parts.arguments(max_steps=1, optim="sgd", max_grad_norm=1e-3)
-    SentenceTransformerTrainer(plain, settings, parts.dataset(), loss=EntailmentLoss(plain, head_learning_rate=1)).train()
+    SentenceTransformerTrainer(
+        plain, settings, parts.dataset(), loss=EntailmentLoss(plain, head_learning_rate=1)
+    ).train()
     assert 0 < plain.head.intercept.norm() <= 1e-3
 
 
@@ -167,7 +173,9 @@ def test_an_encoder_with_no_transformer(plain):
     model.add_projection(24)
     EntailmentTrainer(model, parts.arguments(), parts.dataset()).train()
     model.save("static")
-    np.testing.assert_array_equal(EntailmentModel("static", device="cpu").predict_proba(parts.PAIRS), model.predict_proba(parts.PAIRS))
+    np.testing.assert_array_equal(
+        EntailmentModel("static", device="cpu").predict_proba(parts.PAIRS), model.predict_proba(parts.PAIRS)
+    )
 
 
 def test_a_subclass_keeps_its_methods(encoder):

@@ -32,7 +32,11 @@ def test_shapes_of_input(trained):
     for pairs in (iter(PAIRS), np.array(PAIRS), [list(pair) for pair in PAIRS], rows):
         np.testing.assert_array_equal(trained.predict_proba(pairs), expected)
     assert trained.predict(PAIRS[0]) == trained.predict(PAIRS)[0]
-    assert (trained.predict([]).shape, trained.predict_proba([]).shape, trained.scores([]).shape) == ((0,), (0, 3), (0, 5))
+    assert (trained.predict([]).shape, trained.predict_proba([]).shape, trained.scores([]).shape) == (
+        (0,),
+        (0, 3),
+        (0, 5),
+    )
 
 
 def test_stored_embeddings_mix_with_texts(trained):
@@ -101,7 +105,8 @@ embedding = stock.encode(pairs[0][0]).tolist()
 stock.save("again")
 assert "sbert_entail" not in sys.modules
 from sbert_entail import EntailmentModel
-print(json.dumps([embedding, *(EntailmentModel(f, device="cpu").predict_proba(pairs).tolist() for f in ("out", "again"))]))
+probabilities = [EntailmentModel(folder, device="cpu").predict_proba(pairs).tolist() for folder in ("out", "again")]
+print(json.dumps([embedding, *probabilities]))
 """
     done = parts.python("-c", script, json.dumps(PAIRS))
     embedding, loaded, saved_again = json.loads(done.stdout)

@@ -10,7 +10,13 @@ from tests import parts
 
 @pytest.mark.parametrize(
     ("kind", "attention", "projection", "passes"),
-    [("bert", "sdpa", 0, 1), ("bert", "eager", 48, 1), ("roberta", "sdpa", 48, 1), ("xlm-roberta", "sdpa", 0, 1), ("mpnet", "eager", 48, 2)],
+    [
+        ("bert", "sdpa", 0, 1),
+        ("bert", "eager", 48, 1),
+        ("roberta", "sdpa", 48, 1),
+        ("xlm-roberta", "sdpa", 0, 1),
+        ("mpnet", "eager", 48, 2),
+    ],
 )
 def test_embeddings_and_gradients_are_those_of_the_padded_batch(encoder, kind, attention, projection, passes):
     tokenizer = AutoTokenizer.from_pretrained(encoder)
@@ -31,7 +37,9 @@ def test_embeddings_and_gradients_are_those_of_the_padded_batch(encoder, kind, a
 
     together = outcome(embed_together(model, model, parts.features(model)))
     assert len(calls) == passes
-    torch.testing.assert_close(together, outcome([model(column) for column in parts.features(model)]), atol=2e-5, rtol=1e-4)
+    torch.testing.assert_close(
+        together, outcome([model(column) for column in parts.features(model)]), atol=2e-5, rtol=1e-4
+    )
 
 
 def test_fewer_tokens_reach_the_encoder(plain: SentenceTransformer):

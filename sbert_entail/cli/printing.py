@@ -38,7 +38,8 @@ def print_report(report: Mapping[str, Any], stream: TextIO) -> None:
     print(
         f"Accuracy {report['accuracy']:.2%} on {report['pairs']:,} pairs "
         f"(95% interval {report['accuracy_low']:.2%} to {report['accuracy_high']:.2%})\n"
-        f"Macro F1 {report['macro_f1']:.2%}; always answering the commonest label scores {report['majority_baseline']:.2%}\n",
+        f"Macro F1 {report['macro_f1']:.2%}; "
+        f"always answering the commonest label scores {report['majority_baseline']:.2%}\n",
         file=stream,
     )
     rows = [

@@ -24,7 +24,10 @@ LabelMeanings = Sequence[str] | Mapping[Any, str | None]
 
 # So many labels with no 2 among them are no longer chance: the data has two classes.
 _ENOUGH_FOR_THREE_CLASSES = 20
-_REMEDY = "Say what the labels mean, as in labels={0: 'not_entailment', 1: 'entailment'} or --labels 0=not_entailment,1=entailment"
+_REMEDY = (
+    "Say what the labels mean, as in labels={0: 'not_entailment', 1: 'entailment'} "
+    "or --labels 0=not_entailment,1=entailment"
+)
 
 
 def parse_meanings(labels: LabelMeanings | None) -> dict[str, str]:

@@ -47,11 +47,11 @@ class File:
             raw.seek(0)
             try:
                 if magic.startswith(b"\x1f\x8b"):
-                    yield cast(IO[bytes], gzip.open(raw))
+                    yield cast(IO[bytes], gzip.GzipFile(fileobj=raw))
                 elif re.match(rb"BZh\d(1AY&SY|\x17rE8P)", magic):
-                    yield bz2.open(raw)
+                    yield bz2.BZ2File(raw)
                 elif magic.startswith(b"\xfd7zXZ"):
-                    yield lzma.open(raw)
+                    yield lzma.LZMAFile(raw)  # noqa: SIM115  It owns no file.
                 elif magic.startswith(b"PK\x03\x04"):
                     yield self._member(raw)
                 else:

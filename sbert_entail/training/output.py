@@ -30,6 +30,8 @@ def check_output(output: Path, *, resume: bool, overwrite: bool) -> None:
         raise NotADirectoryError(f"{nearest} is not a folder that can be written to. Give another --output.")
     held = [path for path in output.glob("*") if not path.name.startswith(STAGING_PREFIX)]
     has_run = (output / CHECKPOINTS / _RECORD).exists()
+    if has_run and not any((output / CHECKPOINTS).glob("checkpoint-*")):  # That run left nothing to lose.
+        held.remove(output / CHECKPOINTS)
     if held and not overwrite and not (resume and has_run):
         advice = "--resume to go on with its run, --overwrite" if has_run else "--overwrite"
         raise FileExistsError(f"{output} is not empty. Give a new folder, or add {advice} to replace the model in it.")

@@ -109,7 +109,9 @@ def _checked(settings: Mapping[str, Any], source: str) -> dict[str, Any]:
             wanted = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}[kind]
         elif rules["choices"] and value not in rules["choices"]:
             wanted = f"one of {', '.join(rules['choices'])}"
-        elif kind in (int, float) and not (math.isfinite(value) and rules["least"] <= value <= rules["most"]):
+        elif isinstance(value, (int, float)) and not (
+            math.isfinite(value) and rules["least"] <= value <= rules["most"]
+        ):
             wanted = "above 0" if 0 < rules["least"] < 1 else f"at least {rules['least']}"
             wanted += f" and at most {rules['most']}" if math.isfinite(rules["most"]) else ""
         else:

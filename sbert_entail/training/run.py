@@ -18,6 +18,7 @@ import torch
 from accelerate.utils import broadcast_object_list
 from sentence_transformers import SentenceTransformerTrainingArguments
 from transformers import EarlyStoppingCallback, TrainerCallback, TrainerControl, set_seed
+from transformers.integrations import get_available_reporting_integrations
 
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.errors import DataError
@@ -55,6 +56,8 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
     """Train, evaluate and save. The main process returns a summary, and the others ``None``."""
     if run.eval is None and (recipe.patience or recipe.eval_steps):
         raise ValueError("--patience and --eval-steps need pairs to evaluate on. Add --eval.")
+    if missing := set(run.report_to) - {*get_available_reporting_integrations(), "all", "none"}:
+        raise ValueError(f"The logger {min(missing)!r} is unknown or not installed. Check the name, or install it.")
     pairs = run.train.pairs
     chosen = range(len(pairs.labels))
     if 0 < recipe.max_train < len(chosen):
@@ -132,7 +135,7 @@ def _arguments(recipe: Recipe, run: Run, pairs: int) -> SentenceTransformerTrain
         logging_steps=recipe.log_steps,
         logging_nan_inf_filter=False,
         disable_tqdm=False,
-        report_to=list(run.report_to),
+        report_to="all" if "all" in run.report_to else [name for name in run.report_to if name != "none"],
         dataloader_pin_memory=torch.cuda.is_available(),
         dataloader_drop_last=int(os.getenv("WORLD_SIZE", "1")) > 1,
     )

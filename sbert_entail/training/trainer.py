@@ -71,7 +71,7 @@ class EntailmentTrainer(SentenceTransformerTrainer):
     def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
         return [name for name in super().get_decay_parameter_names(model) if HEAD_NAME not in name]
 
-    def get_optimizer_cls_and_kwargs(self, args: Any, model: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
+    def get_optimizer_cls_and_kwargs(self, args: Any, model: Any = None) -> tuple[Any, Any]:
         rates = {PROJECTION_NAME: self.projection_learning_rate} if projection_of(self.model) else {}
         if losses := self._entailment_losses():
             rates[HEAD_NAME] = losses[-1].head_learning_rate

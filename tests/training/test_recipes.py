@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import pytest
+
+from sbert_entail.training.recipe import load_recipe, recipe_names
+
+
+@pytest.mark.parametrize(
+    ("name", "own"), [("paper-snli", ("snli", 2e-5, 8, "paper")), ("paper-mnli", ("mnli", 2e-6, 4, "paper+1"))]
+)
+def test_the_papers_recipes(name, own):
+    recipe = load_recipe(name)
+    assert (recipe.train, recipe.learning_rate, recipe.batch_size, recipe.init) == own
+    assert (recipe.model, recipe.projection) == ("google-bert/bert-large-uncased", 0)
+    assert (recipe.head_learning_rate, recipe.warmup, recipe.scale) == (0.006, 0.3, 6)
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_flags_come_before_a_recipe_and_its_frozen_table(name):
+    assert load_recipe(name, {"freeze_encoder": True, "batch_size": 3}).batch_size == 3
+
+
+def test_a_users_file_builds_on_the_default():
+    Path("mine.toml").write_text("batch-size = 4\r\n[frozen]\r\nepochs = 7\r\n", encoding="utf-8-sig")
+    recipe, frozen = load_recipe("mine.toml"), load_recipe("mine.toml", {"freeze_encoder": True})
+    assert (recipe.batch_size, recipe.epochs, recipe.model) == (4, 1, load_recipe().model)
+    assert (frozen.batch_size, frozen.epochs) == (4, 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("learnig_rate = 1e-5", "Did you mean learning_rate"),
+        ("epochs = 0", "above 0"),
+        ("learning_rate = nan", "at least 0"),
+        ('batch_size = "8"', "a whole number"),
+        ('init = "zeros"', "one of standardised"),
+        ("epochs: 3", "not valid TOML"),
+    ],
+)
+def test_faults_are_named(text, message):
+    Path("mine.toml").write_text(text)
+    with pytest.raises(ValueError, match=f"mine.toml.*{message}"):
+        load_recipe("mine.toml")
