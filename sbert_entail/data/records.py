@@ -19,6 +19,8 @@ def read_json(file: File, columns: Mapping[str, str], split: str | None = None) 
     if _is_json_lines(file):
         return table_from_records(file.name, _json_lines(file), columns, "line"), False
     text = file.text(MAX_DOCUMENT)
+    if not text.strip():
+        raise DataError(f"{file.name} is empty. It needs a premise and a hypothesis in each record.")
     document = _parse(text, file.name, 1)
     parts = _lists_of_records(document)
     chose = split in parts

@@ -101,6 +101,11 @@ class EntailmentTrainer(SentenceTransformerTrainer):
             # Mixed precision would otherwise stay on, and the model would not predict as its saved copy does.
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
 
+    def _save(self, *args: Any, **kwargs: Any) -> None:
+        """Transformers calls this on every rank, and sentence-transformers expects it on the first alone."""
+        if self.args.should_save:
+            super()._save(*args, **kwargs)
+
     def _load_best_model(self) -> None:
         """The stock method only logs a failure, and leaves the last model to pass for the best."""
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
