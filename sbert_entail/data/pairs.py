@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sbert_entail.data.columns import ROLES, check_mapping, find_columns
 from sbert_entail.data.labelling import LabelMeanings, LabelReader, parse_meanings
 from sbert_entail.data.sources import Request, hub_id, open_table
-from sbert_entail.data.table import Skipped, Table, is_blank
+from sbert_entail.data.table import Row, Skipped, Table, is_blank
 from sbert_entail.errors import DataError
 from sbert_entail.labels import NOT_ENTAILMENT, UNLABELLED
 
@@ -91,7 +91,7 @@ def read_labelled(source: Any, request: Request, labels: LabelMeanings | None = 
     premise, hypothesis, label = _columns(table, request, ROLES)
     reader = LabelReader(meanings, table.class_names.get(label, ()), known)
     premises, hypotheses, names, skipped = [], [], [], Skipped()
-    for number, row in table.rows:
+    for number, row in _noting_lost_text(table, premise, hypothesis):
         where = table.at(number)
         name = reader.read(row.get(label), where)
         if name == UNLABELLED:
@@ -122,7 +122,7 @@ def stream_pairs(source: Any, request: Request) -> tuple[list[str], Iterator[tup
     premise, hypothesis = _columns(table, request, ROLES[:2])
 
     def rows() -> Iterator[tuple[str, str, dict[str, Any]]]:
-        for number, row in table.rows:
+        for number, row in _noting_lost_text(table, premise, hypothesis):
             where = table.at(number)
             yield (
                 clean_text(row.get(premise), "premise", where),
@@ -135,18 +135,31 @@ def stream_pairs(source: Any, request: Request) -> tuple[list[str], Iterator[tup
 
 def clean_text(value: object, role: str, where: str) -> str:
     """A sentence without the space around it. A number counts as text, since spreadsheets convert it unasked."""
-    if is_blank(value):
+    if is_blank(value) or str(value).isspace():
         raise DataError(f"{where}: the {role} is empty. Fill it in, or remove the pair.")
     if isinstance(value, (list, tuple, dict, bytes)):
         raise DataError(f"{where}: the {role} is {type(value).__name__}, not text. Give one sentence as a string.")
     text = str(value).strip()
-    if not text or text in _SPREADSHEET_ERRORS:
-        raise DataError(f"{where}: the {role} is {text!r}, not a sentence. Fill it in, or remove the pair.")
     if len(text) > MAX_TEXT:
         raise DataError(f"{where}: the {role} is over {MAX_TEXT:,} characters long. Split it into sentences.")
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise DataError(f"{where}: the {role} holds half of a character. Save the text as UTF-8.")
     return text
+
+
+def _noting_lost_text(table: Table, *columns: str) -> Iterator[Row]:
+    """A spreadsheet turns a sentence that starts with "-" into an error. MultiNLI has some, so they are not refused."""
+    count, first = 0, 0
+    for number, row in table.rows:
+        if any(str(row.get(column)).strip() in _SPREADSHEET_ERRORS for column in columns):
+            count, first = count + 1, first if count else number
+        yield number, row
+    if count:
+        logger.warning(
+            "%s: a spreadsheet's error code, such as #NAME?, is in place of a sentence (rows like it: %d). "
+            "It was read as text. Restore the sentence, or remove the pair.",
+            *(table.at(first), count),
+        )
 
 
 def _columns(table: Table, request: Request, roles: Sequence[str]) -> list[str]:

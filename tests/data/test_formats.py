@@ -160,7 +160,6 @@ def test_damage_gives_pairs_or_an_error_that_names_the_file(name, place, length,
         ("comma.csv", delimited() + "Yes, it is.,It is.,entailment\n", "line 5: found 4 cells"),
         ("open.csv", delimited([HEADER]) + '"It is.,It is.,entailment\n' + delimited(ROWS), "line 2: a quotation"),
         ("blank.csv", delimited([HEADER, ROWS[0], ["It is.", " ", "neutral"]]), "line 3: the hypothesis is empty"),
-        ("formula.csv", delimited([HEADER, ["#REF!", "It is.", "neutral"]]), "line 2: the premise is '#REF!'"),
         ("missing.csv", delimited([["premise", "claim", "label"], *ROWS]), "no hypothesis column.*'claim'.*--columns"),
         ("twice.csv", delimited([[*row, row[2]] for row in (HEADER, *ROWS)]), "2 columns that could be the label"),
         ("russian.csv", delimited([HEADER, ["Собака бежит.", "Она спит.", "C"]]).encode("cp1251"), "line 2: not UTF-8"),
@@ -189,6 +188,12 @@ def test_a_workbook_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(DataError, match="pip install openpyxl"):
         load_pairs(write("book.xlsx", SAVED["book.xlsx"]))
+
+
+def test_a_sentence_that_a_spreadsheet_lost_is_kept_and_pointed_out(caplog):
+    rows = [*ROWS, ["#NAME?", "It is.", "neutral"]]
+    assert read(write("pairs.csv", delimited([HEADER, *rows]))) == rows
+    assert "pairs.csv, line 5: a spreadsheet's error code" in caplog.text
 
 
 def test_rows_that_are_passed_over_are_reported(caplog):
