@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import math
 from collections import Counter
@@ -17,9 +18,10 @@ from sbert_entail.data.labelling import parse_meanings
 from sbert_entail.errors import DataError, ModelError
 from sbert_entail.head import PARAMETERS_KEY, EntailmentHead
 from sbert_entail.head_rate import set_head_rate
+from sbert_entail.in_batch import in_batch_losses
 from sbert_entail.labels import ADMITS, LABELS, UNLABELLED
 from sbert_entail.model import EntailmentModel, attach_head, find_head
-from sbert_entail.packing import Features, embed_together
+from sbert_entail.packing import Features, embed_together, text_ids
 from sbert_entail.scores import choose_scores, pair_scores
 
 logger = logging.getLogger(__name__)
@@ -42,6 +44,9 @@ class EntailmentLoss(nn.Module):
         init: ``"standardised"`` (the default), ``"paper"`` or ``"paper+1"``.
         labels: the names of the integer labels, in order. Two-class data has ``["entailment", "not_entailment"]``.
             A pair labelled -1 is skipped.
+        unrelated_weight: how much to teach that a premise and another pair's hypothesis are neutral.
+        ranking_weight: how much to teach that a premise's own entailment or contradiction outranks those others.
+        self_weight: how much to teach that a sentence entails itself.
     """
 
     def __init__(
@@ -53,13 +58,19 @@ class EntailmentLoss(nn.Module):
         scale: float | None = None,
         init: str | None = None,
         labels: Sequence[str] | None = None,
+        unrelated_weight: float = 0.0,
+        ranking_weight: float = 0.0,
+        self_weight: float = 0.0,
     ) -> None:
         super().__init__()
         if not isinstance(model, SentenceTransformer):
             raise TypeError(f"EntailmentLoss needs a SentenceTransformer, not {type(model).__name__}.")
         if not (math.isfinite(head_learning_rate) and head_learning_rate >= 0):
             raise ValueError(f"head_learning_rate must be 0 or more, not {head_learning_rate!r}. The paper uses 0.006.")
+        if not all(0 <= weight < math.inf for weight in (unrelated_weight, ranking_weight, self_weight)):
+            raise ValueError("unrelated_weight, ranking_weight and self_weight must each be a number of 0 or more.")
         self.head_learning_rate = head_learning_rate
+        self.unrelated_weight, self.ranking_weight, self.self_weight = unrelated_weight, ranking_weight, self_weight
         self.labels = None if labels is None else tuple(parse_meanings(labels).values())
         given = {"scores": None if scores is None else choose_scores(scores), "scale": scale, "init": init}
         self._head_options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
@@ -81,6 +92,9 @@ class EntailmentLoss(nn.Module):
             "scores": list(head.scores),
             "scale": head.scale,
             "init": head.init,
+            "unrelated_weight": self.unrelated_weight,
+            "ranking_weight": self.ranking_weight,
+            "self_weight": self.self_weight,
         }
 
     def forward(self, sentence_features: Iterable[Features], labels: Tensor | None) -> Tensor:
@@ -93,18 +107,35 @@ class EntailmentLoss(nn.Module):
             )
         for column in columns:
             self._check_texts(column)
-        premises, hypotheses = embed_together(self.model, self._encoder, columns)
+        outputs = embed_together(self.model, self._encoder, columns)
+        premises, hypotheses = (output["sentence_embedding"] for output in outputs)
         head = self.head
-        scores = pair_scores(premises["sentence_embedding"], hypotheses["sentence_embedding"], head.scale)
+        logits = functools.partial(head.logits, parameters=outputs[-1].get(PARAMETERS_KEY))
+        scores = pair_scores(premises, hypotheses, head.scale)
         admitted = self._admitted(labels, len(scores)).to(scores.device)
         labelled = admitted.any(dim=1)
         self._count("Skipped %d unlabelled pairs so far.", int((~labelled).sum()))
-        scores, admitted = scores[labelled], admitted[labelled]
         if torch.is_grad_enabled():
-            head.observe(scores)
-        log_probabilities = head.logits(scores, hypotheses.get(PARAMETERS_KEY)).log_softmax(dim=-1)
-        losses = -log_probabilities.masked_fill(~admitted, -torch.inf).logsumexp(dim=-1)
-        return losses.sum() / max(1, len(losses))
+            head.observe(scores[labelled])
+        losses = -logits(scores[labelled]).log_softmax(dim=-1).masked_fill(~admitted[labelled], -torch.inf).logsumexp(1)
+        loss = losses.sum() / max(1, len(losses))
+        if self.self_weight:
+            both = torch.cat([premises, hypotheses])
+            loss = (
+                loss - self.self_weight * logits(pair_scores(both, both, head.scale)).log_softmax(dim=-1)[:, 0].mean()
+            )
+        if self.unrelated_weight or self.ranking_weight:
+            in_rows = getattr(columns[0].get("input_ids"), "ndim", 0) == 2
+            texts = (
+                text_ids(columns)
+                if in_rows
+                else torch.cat([premises, hypotheses]).unique(dim=0, return_inverse=True)[1]
+            )
+            unrelated, ranking = in_batch_losses(
+                premises, hypotheses, texts.view(2, -1).T, admitted, head.scale, logits
+            )
+            loss = loss + self.unrelated_weight * unrelated + self.ranking_weight * ranking
+        return loss
 
     def __setattr__(self, name: str, value: Any) -> None:
         """The trainer sets ``model`` to its DDP wrapper, or, under ``model_init``, to a new model that needs a head."""

@@ -25,6 +25,7 @@ from sbert_entail.head import EntailmentHead
 from sbert_entail.head_format import CONFIG_KEY, HEAD_FILE
 from sbert_entail.inputs import embed_pairs, is_one_pair, refuse_truncation
 from sbert_entail.labels import LABELS
+from sbert_entail.ready_made import weights as ready_made
 from sbert_entail.scores import DEFAULT_SCALE, check_width, pair_scores
 
 HEAD_NAME = "entailment_head"
@@ -60,6 +61,21 @@ class EntailmentModel(SentenceTransformer):
         self._load_head(name, saved.get(HEAD_FILE))
         if find_head(self) is not None:
             card.restore(saved.get(FACTS_FILE), saved.get("README.md"), name)
+
+    @classmethod
+    def pretrained(cls, **kwargs: Any) -> EntailmentModel:
+        """The ready-made model for everyday English. Its small base encoder downloads on first use.
+
+        It takes the loading arguments of ``SentenceTransformer``, such as ``device`` and ``local_files_only``.
+        """
+        about = ready_made.describe(ready_made.FOLDER)
+        model = cls(about["model"], revision=about["revision"], **kwargs)
+        model.add_projection(int(about["width"]))
+        ready_made.merge_difference(model[0], model.get_submodule(PROJECTION_NAME), ready_made.FOLDER)
+        head = head_format.head_from_json(json.loads((ready_made.FOLDER / HEAD_FILE).read_bytes()), "the package")
+        model.add_module(HEAD_NAME, head.to(model.device))
+        model.model_card_data.restore((ready_made.FOLDER / FACTS_FILE).read_bytes(), None, "the package")
+        return model.eval()
 
     @property
     def head(self) -> EntailmentHead:

@@ -1,4 +1,4 @@
-"""Encodes the premises and hypotheses of a batch in one pass, with almost no padding.
+"""Encodes the premises and hypotheses of a batch in one pass, each text once, with almost no padding.
 
 In a random batch of sentences about half of the tokens are padding. Here several sentences share a row, each with its
 own positions, and the attention mask keeps them apart. The embeddings and gradients are those of the padded batch.
@@ -30,16 +30,27 @@ def embed_together(model: nn.Module, encoder: SentenceTransformer, columns: Sequ
     """The output of ``model``, which is ``encoder`` or a wrapper around it, for each column of a batch."""
     if not _can_pack(encoder, columns):
         return [model(dict(column)) for column in columns]
-    width = max(column["input_ids"].shape[1] for column in columns)
-    joined = dict(columns[0])
-    for key in joined.keys() & _TOKEN_KEYS:
-        joined[key] = torch.cat(
-            [nn.functional.pad(column[key], (0, width - column[key].shape[1])) for column in columns]
-        )
-    with _packed(encoder, width):
+    texts = text_ids(columns)
+    once = texts.new_empty(int(texts.max()) + 1).scatter_(0, texts, torch.arange(len(texts), device=texts.device))
+    joined = columns[0] | {key: _joined(columns, key)[once] for key in columns[0].keys() & _TOKEN_KEYS}
+    with _packed(encoder, joined["input_ids"].shape[1]):
         output = model(joined)
-    embeddings = output["sentence_embedding"].split([len(column["input_ids"]) for column in columns])
+    embeddings = output["sentence_embedding"][texts].split([len(column["input_ids"]) for column in columns])
     return [output | {"sentence_embedding": part} for part in embeddings]
+
+
+def text_ids(columns: Sequence[Features]) -> Tensor:
+    """A number for each text, column after column, that is equal where the tokens are. They must be in rows."""
+    tokens = _joined(columns, "input_ids") + 1
+    if "attention_mask" in columns[0]:
+        tokens *= _joined(columns, "attention_mask")
+    numbers: dict[tuple[int, ...], int] = {}
+    return tokens.new_tensor([numbers.setdefault(tuple(filter(None, row)), len(numbers)) for row in tokens.tolist()])
+
+
+def _joined(columns: Sequence[Features], key: str) -> Tensor:
+    width = max(column[key].shape[1] for column in columns)
+    return torch.cat([nn.functional.pad(column[key], (0, width - column[key].shape[1])) for column in columns])
 
 
 def _can_pack(encoder: SentenceTransformer, columns: Sequence[Features]) -> bool:

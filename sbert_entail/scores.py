@@ -45,6 +45,23 @@ def pair_scores(premises: Tensor, hypotheses: Tensor, scale: float = DEFAULT_SCA
     return torch.stack([entailed, neutral(entailed, contradicted), contradicted, sim_mul(y, x), sim_diff(y, x)], dim=-1)
 
 
+def all_scores(premises: Tensor, hypotheses: Tensor, scale: float = DEFAULT_SCALE) -> Tensor:
+    """``pair_scores`` of each of ``n`` premises with each of ``m`` hypotheses, ``(n, m, 5)``. It holds ``n m d`` numbers."""
+    y, x = normalise(premises, scale)[:, None], normalise(hypotheses, scale)
+    known, premise_knows = x.sigmoid(), y.sigmoid()
+    unknown = (-x).sigmoid().clamp(min=1e-30)
+
+    def included(held: Tensor) -> Tensor:
+        return torch.addcmul(unknown, known, held).log().mean(dim=-1)
+
+    entailed = included(premise_knows).exp()
+    contradicted = -included((-y).roll(y.shape[-1] // 2, dims=-1).sigmoid()).expm1()
+    with torch.autocast(x.device.type, enabled=False):
+        product = premise_knows[:, 0] @ known.T / x.shape[-1]
+    difference = (known - premise_knows).abs().mean(dim=-1)
+    return torch.stack([entailed, neutral(entailed, contradicted), contradicted, product, difference], dim=-1)
+
+
 def normalise(embeddings: Tensor, scale: float) -> Tensor:
     """Layer normalisation to mean 0 and standard deviation ``scale``, with no learned affine."""
     embeddings = embeddings.to(torch.promote_types(embeddings.dtype, torch.float32))

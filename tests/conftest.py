@@ -1,5 +1,7 @@
 import json
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from sentence_transformers import SentenceTransformer
@@ -39,6 +41,12 @@ def saved(encoder, tmp_path_factory):
 @pytest.fixture
 def trained(saved):
     return EntailmentModel(saved, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def wordnet():
+    if not Path(os.getenv("WNSEARCHDIR") or "/usr/share/wordnet", "data.noun").exists():
+        pytest.skip("needs WordNet: apt install wordnet-base")
 
 
 @pytest.fixture

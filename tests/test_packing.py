@@ -45,6 +45,6 @@ def test_embeddings_and_gradients_are_those_of_the_padded_batch(encoder, kind, a
 def test_fewer_tokens_reach_the_encoder(plain: SentenceTransformer):
     sizes = []
     plain[0].model.embeddings.register_forward_hook(lambda _, __, output: sizes.append(output.shape[:2].numel()))
-    columns = parts.features(plain, [*parts.PAIRS * 4, ("the park " * 12, "a boy " * 12)])
-    embed_together(plain, plain, columns)
-    assert sum(sizes) < 1.1 * sum(column["attention_mask"].sum() for column in columns)
+    pairs = [*zip(parts.SEEN.premises[:48], parts.SEEN.hypotheses, strict=False), ("the park " * 12, "a boy " * 12)]
+    embed_together(plain, plain, parts.features(plain, pairs * 2))
+    assert sum(sizes) < 1.1 * sum(column["attention_mask"].sum() for column in parts.features(plain, pairs))

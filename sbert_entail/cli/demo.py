@@ -44,7 +44,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.output or Path(scratch, "toy")
         job = Run(
-            output=folder, train=NamedPairs("toy pairs", None, seen), eval=NamedPairs("other toy pairs", None, unseen)
+            output=folder, train=[NamedPairs("toy pairs", None, seen)], eval=NamedPairs("other toy pairs", None, unseen)
         )
         summary = train(load_recipe("default", {"model": options.model, "batch_size": 16, "log_steps": 25}), job) or {}
         probabilities = EntailmentModel(folder).predict_proba(_SHOWN)

@@ -6,13 +6,13 @@ import argparse
 import os
 from dataclasses import fields
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from sbert_entail.cli.options import add_data_arguments, data_request, positive
 from sbert_entail.cli.printing import print_json, print_report, printable
 from sbert_entail.data.pairs import read_named
 from sbert_entail.training.output import CHECKPOINTS, check_output
-from sbert_entail.training.recipe import Recipe, load_recipe, recipe_names, setting_type
+from sbert_entail.training.recipe import Recipe, load_recipe, recipe_names, setting_type, takes_several
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     default = load_recipe()
     for setting in fields(Recipe):
         flag, kind = "--" + setting.name.replace("_", "-"), setting_type(setting.type)
-        text = f"{setting.metadata['help']} [{getattr(default, setting.name)}]"
+        value, several = getattr(default, setting.name), takes_several(setting.type)
+        text = f"{setting.metadata['help']} [{' '.join(map(str, value)) if several else value}]"
         if kind is bool:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         else:
             choices = setting.metadata["choices"] or None
-            group.add_argument(
-                flag, type=kind, choices=choices, metavar=None if choices or kind is str else "N", help=text
-            )
+            shape: dict[str, Any] = {"nargs": "+", "action": "extend"} if several else {"choices": choices}
+            group.add_argument(flag, type=kind, metavar=None if choices or kind is str else "N", help=text, **shape)
 
 
 def run(options: argparse.Namespace, results: TextIO) -> None:
@@ -49,8 +49,9 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     output = options.output.expanduser()
     if os.getenv("WORLD_SIZE", "1") == "1":  # With more, a slow rank would find the folder that the first has made.
         check_output(output, resume=options.resume, overwrite=options.overwrite)
-    pairs = read_named(recipe.train, data_request(options, options.split, "train"), options.labels)
-    eval_source = options.eval or (recipe.train if options.eval_split or (pairs.hub_id and not options.train) else None)
+    sources = [read_named(one, data_request(options, options.split, "train"), options.labels) for one in recipe.train]
+    has_own_dev = options.eval_split or (sources[0].hub_id and not options.train)
+    eval_source = options.eval or (recipe.train[0] if has_own_dev else None)
     eval_pairs = None
     if eval_source:
         eval_pairs = read_named(eval_source, data_request(options, options.eval_split, "validation"), options.labels)
@@ -61,7 +62,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         recipe,
         Run(
             output=output,
-            train=pairs,
+            train=sources,
             eval=eval_pairs,
             recipe_name=options.recipe,
             resume=options.resume,

@@ -6,7 +6,7 @@ import difflib
 import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,9 @@ class Recipe:
     """Every setting's default is in ``recipes/default.toml``, on which all other recipes build."""
 
     model: str = _setting("the encoder to start from: a folder or a Hub id")
-    train: str = _setting("the training pairs: a file, a folder, a Hub id or a known name such as snli")
+    train: tuple[str, ...] = _setting("the training pairs: files, folders, Hub ids or known names such as snli")
     max_train: int = _setting("train on a seeded random sample of this many pairs; 0 is all")
+    shares: tuple[float, ...] = _setting("each data set's share of that sample; by default its size", least=1e-9)
     epochs: float = _setting("passes over the training pairs", least=1e-9)
     max_steps: int = _setting("stop after this many optimizer steps; 0 leaves it to the epochs")
     batch_size: int = _setting("pairs in a batch, on each process", least=1)
@@ -41,10 +42,18 @@ class Recipe:
     max_grad_norm: float = _setting("clip the gradient to this norm; 0 is no clipping")
     dropout: bool = _setting("keep the encoder's dropout on")
     freeze_encoder: bool = _setting("encode each text once, and train only the projection and the head")
+    lora_rank: int = _setting("train a LoRA adapter of this rank, and merge it at the end; 0 trains all weights")
     projection: int = _setting("widen the embedding to this even width; 0 is no projection", most=16384)
     scores: str = _setting("the scores to use, by name or as the paper's letters")
     scale: float = _setting("the paper's s, the standard deviation of a normalised embedding", least=1e-9)
     init: str = _setting("how the head starts", choices=("standardised", "paper", "paper+1"))
+    unrelated_weight: float = _setting("teach that a premise and another pair's hypothesis are neutral")
+    ranking_weight: float = _setting("teach that a pair's own entailment or contradiction outranks those others")
+    self_weight: float = _setting("teach that a sentence entails itself")
+    mine: bool = _setting("put pairs that share a rare word in one batch, as harder strangers")
+    minimal_pairs: int = _setting("add up to this many families of pairs that differ by one edit", most=1_000_000)
+    teacher: str = _setting("a cross-encoder that checks the minimal pairs; with none, all are kept")
+    calibrate: bool = _setting("fit the probabilities' temperature on the --eval pairs")
     max_length: int = _setting("cut texts at this many tokens; 0 keeps the encoder's limit")
     precision: str = _setting("auto is bf16 where the hardware has it", choices=("auto", "fp32", "bf16", "fp16"))
     gradient_checkpointing: bool = _setting("save memory by computing activations twice")
@@ -54,9 +63,20 @@ class Recipe:
     save_steps: int = _setting("write a checkpoint every so many steps", least=1)
     log_steps: int = _setting("log the loss and the rates every so many steps", least=1)
 
+    def __post_init__(self) -> None:
+        if not self.train:
+            raise ValueError("The recipe names no training pairs. Give --train.")
+        if self.lora_rank and self.freeze_encoder:
+            raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
+
 
 def setting_type(annotation: object) -> type:
-    return _TYPES[str(annotation)]
+    """The type of a setting's value, or of each of its values."""
+    return _TYPES[str(annotation).removeprefix("tuple[").removesuffix(", ...]")]
+
+
+def takes_several(annotation: object) -> bool:
+    return str(annotation).startswith("tuple[")
 
 
 def recipe_names() -> list[str]:
@@ -100,22 +120,27 @@ def _checked(settings: Mapping[str, Any], source: str) -> dict[str, Any]:
             close = difflib.get_close_matches(key, known, n=1)
             advice = f"Did you mean {close[0]}?" if close else "`sbert-entail train --help` lists the settings."
             raise ValueError(f"{source} has the unknown setting {written!r}. {advice}")
-        kind, rules = setting_type(known[key].type), known[key].metadata
-        if kind is float and type(value) is int:
-            value = float(value)
-        elif kind is int and type(value) is float and value.is_integer():
-            value = int(value)
-        if type(value) is not kind:
-            wanted = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}[kind]
-        elif rules["choices"] and value not in rules["choices"]:
-            wanted = f"one of {', '.join(rules['choices'])}"
-        elif isinstance(value, (int, float)) and not (
-            math.isfinite(value) and rules["least"] <= value <= rules["most"]
-        ):
-            wanted = "above 0" if 0 < rules["least"] < 1 else f"at least {rules['least']}"
-            wanted += f" and at most {rules['most']}" if math.isfinite(rules["most"]) else ""
+        if takes_several(known[key].type):
+            values = value if isinstance(value, (list, tuple)) else [value]
+            checked[key] = tuple(_checked_value(known[key], one, source) for one in values)
         else:
-            checked[key] = value
-            continue
-        raise ValueError(f"{source} sets {key} to {value!r}. It must be {wanted}.")
+            checked[key] = _checked_value(known[key], value, source)
     return checked
+
+
+def _checked_value(setting: Field[Any], value: Any, source: str) -> Any:
+    kind, rules = setting_type(setting.type), setting.metadata
+    if kind is float and type(value) is int:
+        value = float(value)
+    elif kind is int and type(value) is float and value.is_integer():
+        value = int(value)
+    if type(value) is not kind:
+        wanted = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}[kind]
+    elif rules["choices"] and value not in rules["choices"]:
+        wanted = f"one of {', '.join(rules['choices'])}"
+    elif isinstance(value, (int, float)) and not (math.isfinite(value) and rules["least"] <= value <= rules["most"]):
+        wanted = "above 0" if 0 < rules["least"] < 1 else f"at least {rules['least']}"
+        wanted += f" and at most {rules['most']}" if math.isfinite(rules["most"]) else ""
+    else:
+        return value
+    raise ValueError(f"{source} sets {setting.name} to {value!r}. It must be {wanted}.")

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import logging
 import math
 import os
-import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -25,15 +23,20 @@ from sbert_entail.errors import DataError
 from sbert_entail.evaluation.evaluator import EntailmentEvaluator, evaluate_for_card
 from sbert_entail.loss import EntailmentLoss
 from sbert_entail.model import EntailmentModel, find_head, projection_of, update_card
+from sbert_entail.training.adapter import add_adapter, merge_adapter
+from sbert_entail.training.batching import FamilySampler, MiningSampler
+from sbert_entail.training.calibration import calibrate
 from sbert_entail.training.checkpoints import last_whole_checkpoint
 from sbert_entail.training.frozen import frozen_encoder
+from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import CHECKPOINTS, check_output, claim_output
 from sbert_entail.training.recipe import Recipe
 from sbert_entail.training.trainer import EntailmentTrainer
 
 logger = logging.getLogger(__name__)
 
-_NOT_IN_CARD = ("model", "train", "eval_steps", "save_steps", "log_steps")
+_OF_THE_LOSS = ("head_learning_rate", "unrelated_weight", "ranking_weight", "self_weight")
+_NOT_IN_CARD = ("model", "train", "shares", "eval_steps", "save_steps", "log_steps")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +44,7 @@ class Run:
     """What a run needs beside its recipe."""
 
     output: Path
-    train: NamedPairs
+    train: Sequence[NamedPairs]
     eval: NamedPairs | None = None
     recipe_name: str = "default"
     resume: bool = False
@@ -54,17 +57,14 @@ class Run:
 
 def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
     """Train, evaluate and save. The main process returns a summary, and the others ``None``."""
-    if run.eval is None and (recipe.patience or recipe.eval_steps):
-        raise ValueError("--patience and --eval-steps need pairs to evaluate on. Add --eval.")
+    if run.eval is None and (recipe.patience or recipe.eval_steps or recipe.calibrate):
+        raise ValueError("--patience, --eval-steps and --calibrate need pairs to evaluate on. Add --eval.")
     if missing := set(run.report_to) - {*get_available_reporting_integrations(), "all", "none"}:
         raise ValueError(f"The logger {min(missing)!r} is unknown or not installed. Check the name, or install it.")
-    pairs = run.train.pairs
-    chosen = range(len(pairs.labels))
-    if 0 < recipe.max_train < len(chosen):
-        pairs = pairs.select(random.Random(recipe.seed).sample(chosen, recipe.max_train))
-    arguments = _arguments(recipe, run, len(pairs.labels))
     model, loss = _build_model(recipe, run)
-    checkpoint = _open_output(recipe, run, arguments, hashlib.sha256(json.dumps(asdict(pairs)).encode()).hexdigest())
+    pairs = Mixture(recipe, run.train)
+    arguments = _arguments(recipe, run, len(pairs))
+    checkpoint = _open_output(recipe, run, arguments, pairs.digest())
 
     texts = [*pairs.premises, *pairs.hypotheses]
     evaluator = None
@@ -82,7 +82,7 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
             callbacks=callbacks,
             projection_learning_rate=recipe.projection_learning_rate,
         )
-        _describe(model, recipe, run, len(pairs.labels), arguments)
+        _describe(model, recipe, run, pairs, arguments)
         result = trainer.train(checkpoint)
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise ValueError("Training diverged, and no model was saved. Lower the rates, or use --precision fp32.")
@@ -91,7 +91,7 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
 
     summary = {
         "output": str(run.output),
-        "pairs": len(pairs.labels),
+        "pairs": len(pairs),
         "steps": trainer.state.global_step,
         "best_step": trainer.state.best_global_step,
         "processes": arguments.world_size,
@@ -101,6 +101,10 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
         "loss": [[entry["step"], entry["loss"]] for entry in trainer.state.log_history if "loss" in entry],
     }
     model.model_card_data.results.clear()
+    if recipe.lora_rank:
+        merge_adapter(model)
+    if recipe.calibrate and run.eval is not None:
+        summary["temperature"] = calibrate(model, run.eval.pairs)
     model.save(run.output)  # Before the evaluation, so that stopping that loses nothing.
     if run.eval is not None:
         summary["eval"] = evaluate_for_card(model, run.eval)
@@ -126,6 +130,7 @@ def _arguments(recipe: Recipe, run: Run, pairs: int) -> SentenceTransformerTrain
         use_cpu=not torch.accelerator.is_available() or os.getenv("ACCELERATE_USE_CPU", "").lower() == "true",
         activation_checkpointing=recipe.gradient_checkpointing and not recipe.freeze_encoder,
         seed=recipe.seed,
+        batch_sampler=MiningSampler if recipe.mine else FamilySampler if recipe.minimal_pairs else "batch_sampler",
         eval_strategy="no" if not evaluates else "steps" if recipe.eval_steps else "epoch",
         eval_steps=recipe.eval_steps or None,
         metric_for_best_model="dev_accuracy" if evaluates else None,
@@ -182,15 +187,17 @@ def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentL
         for module in model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
+    if recipe.lora_rank:
+        add_adapter(model, recipe.lora_rank)
+    options = {key: getattr(recipe, key) for key in _OF_THE_LOSS}
     if find_head(model) is not None:
         logger.warning(
             "%s has a head, which is trained further: projection, scores, scale and init stay.", recipe.model
         )
-        return model, EntailmentLoss(model, head_learning_rate=recipe.head_learning_rate)
+        return model, EntailmentLoss(model, **options)
     if recipe.projection and not projection_of(model):
         model.add_projection(recipe.projection)
-    options = {key: getattr(recipe, key) for key in ("head_learning_rate", "scores", "scale", "init")}
-    return model, EntailmentLoss(model, **options)
+    return model, EntailmentLoss(model, scores=recipe.scores, scale=recipe.scale, init=recipe.init, **options)
 
 
 def _open_output(recipe: Recipe, run: Run, arguments: SentenceTransformerTrainingArguments, digest: str) -> str | None:
@@ -199,7 +206,10 @@ def _open_output(recipe: Recipe, run: Run, arguments: SentenceTransformerTrainin
     if arguments.process_index == 0:
         try:
             check_output(run.output, resume=run.resume, overwrite=run.overwrite)
-            settings = asdict(recipe) | {"the data's digest": digest[:16], "processes": arguments.world_size}
+            settings = json.loads(json.dumps(asdict(recipe))) | {
+                "the data's digest": digest[:16],
+                "processes": arguments.world_size,
+            }
             claim_output(run.output, settings, resume=run.resume)
             outcome = last_whole_checkpoint(arguments.output_dir, tidy=True) if run.resume else None
         except (OSError, ValueError) as error:
@@ -212,17 +222,18 @@ def _open_output(recipe: Recipe, run: Run, arguments: SentenceTransformerTrainin
     return outcome
 
 
-def _describe(model: EntailmentModel, recipe: Recipe, run: Run, pairs: int, arguments: Any) -> None:
+def _describe(model: EntailmentModel, recipe: Recipe, run: Run, pairs: Mixture, arguments: Any) -> None:
     card, head = model.model_card_data, model.head
-    card.data = [{"name": run.train.name, "id": run.train.hub_id, "pairs": pairs}]
+    card.data = pairs.for_card()
     card.recipe = {"recipe": Path(run.recipe_name).name} | {
         key: value for key, value in asdict(recipe).items() if key not in _NOT_IN_CARD
     }
     card.recipe |= {"scores": ", ".join(head.scores), "scale": head.scale, "init": head.init}
     card.recipe |= {"precision": choose_precision(recipe.precision), "processes": arguments.world_size}
     card.recipe["projection"] = model.get_embedding_dimension() if projection_of(model) else 0
+    card.recipe["teacher"] = Path(recipe.teacher).name if os.path.exists(recipe.teacher) else recipe.teacher
     card.license = run.license or card.license
-    quoted = run.train.pairs.select(range(min(run.quote_examples, len(run.train.pairs.labels))))
+    quoted = pairs.parts[0].pairs.select(range(min(run.quote_examples, len(pairs.parts[0].pairs.labels))))
     card.quoted = [
         {"premise": premise, "hypothesis": hypothesis, "label": quoted.label_names[label]}
         for premise, hypothesis, label in zip(quoted.premises, quoted.hypotheses, quoted.labels, strict=True)

@@ -26,7 +26,7 @@ from sbert_entail.training.checkpoints import CheckpointOnSignal, last_whole_che
 logger = logging.getLogger(__name__)
 
 # A label travels as the classes that it admits, so that two-class and three-class data can share a loss.
-_FEATURES = Features({"premise": Value("string"), "hypothesis": Value("string"), "label": List(Value("bool"))})
+FEATURES = Features({"premise": Value("string"), "hypothesis": Value("string"), "label": List(Value("bool"))})
 
 
 class _Collator(SentenceTransformerDataCollator):
@@ -117,7 +117,7 @@ class EntailmentTrainer(SentenceTransformerTrainer):
     def _by_name(self, dataset: Any, name: str | None) -> Any:
         loss = self.loss.get(name or "") if isinstance(self.loss, dict) else self.loss
         features = getattr(dataset, "features", None) or {}
-        if not isinstance(loss, EntailmentLoss) or features == _FEATURES:
+        if not isinstance(loss, EntailmentLoss) or features == FEATURES:
             return dataset
         # A ClassLabel says what its own ids mean.
         labels = None if any(hasattr(feature, "names") for feature in features.values()) else loss.labels
@@ -126,7 +126,7 @@ class EntailmentTrainer(SentenceTransformerTrainer):
         pairs = read_labelled(dataset, Request({}), labels)
         warn_of_cut_texts(self.model, list({*pairs.premises, *pairs.hypotheses}))
         admitted = [ADMITS[pairs.label_names[label]] for label in pairs.labels]
-        return Dataset.from_dict(dict(zip(ROLES, (pairs.premises, pairs.hypotheses, admitted), strict=True)), _FEATURES)
+        return Dataset.from_dict(dict(zip(ROLES, (pairs.premises, pairs.hypotheses, admitted), strict=True)), FEATURES)
 
 
 def _stream_by_name(dataset: IterableDataset, labels: tuple[str, ...] | None) -> IterableDataset:
@@ -142,6 +142,4 @@ def _stream_by_name(dataset: IterableDataset, labels: tuple[str, ...] | None) ->
         }
 
     others = [column for column in dataset.column_names if column not in ROLES]
-    return dataset.map(convert, with_indices=True, remove_columns=others, features=_FEATURES).select_columns(
-        list(ROLES)
-    )
+    return dataset.map(convert, with_indices=True, remove_columns=others, features=FEATURES).select_columns(list(ROLES))

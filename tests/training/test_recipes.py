@@ -10,14 +10,14 @@ from sbert_entail.training.recipe import load_recipe, recipe_names
 )
 def test_the_papers_recipes(name, own):
     recipe = load_recipe(name)
-    assert (recipe.train, recipe.learning_rate, recipe.batch_size, recipe.init) == own
+    assert (*recipe.train, recipe.learning_rate, recipe.batch_size, recipe.init) == own
     assert (recipe.model, recipe.projection) == ("google-bert/bert-large-uncased", 0)
     assert (recipe.head_learning_rate, recipe.warmup, recipe.scale) == (0.006, 0.3, 6)
 
 
 @pytest.mark.parametrize("name", recipe_names())
 def test_flags_come_before_a_recipe_and_its_frozen_table(name):
-    assert load_recipe(name, {"freeze_encoder": True, "batch_size": 3}).batch_size == 3
+    assert load_recipe(name, {"freeze_encoder": True, "lora_rank": 0, "batch_size": 3}).batch_size == 3
 
 
 def test_a_users_file_builds_on_the_default():

@@ -10,17 +10,7 @@ import torch
 from transformers import BertModel
 
 from sbert_entail import EntailmentModel
-from sbert_entail.training.recipe import recipe_names
 from tests import parts
-
-
-@pytest.fixture
-def train(cli, encoder, pairs_file):
-    def run(output, *words):
-        usual = ("--model", encoder, "--train", pairs_file, "--batch-size", 8, "--projection", 64)
-        return cli("train", *usual, "--precision", "fp32", "--output", output, "--json", *words)
-
-    return run
 
 
 def history(output):
@@ -28,8 +18,8 @@ def history(output):
     return json.loads((last / "trainer_state.json").read_text())["log_history"]
 
 
-@pytest.mark.parametrize("recipe", recipe_names())
-def test_every_recipe_trains(cli, encoder, pairs_file, recipe):
+@pytest.mark.parametrize("recipe", ["default", "bert-large", "paper-snli", "paper-mnli"])
+def test_the_benchmark_recipes_train(cli, encoder, pairs_file, recipe):
     cli("train", "--recipe", recipe, "--model", encoder, "--train", pairs_file, "--output", "out", "--max-steps", 2)
     model = EntailmentModel("out")
     assert model.head.steps == 2

@@ -1,0 +1,87 @@
+"""The pairs of one run: a sample of each data set, and minimal pairs made from their sentences."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from datasets import Dataset
+
+from sbert_entail.data.pairs import LabelledPairs, NamedPairs
+from sbert_entail.labels import ADMITS, LABELS
+from sbert_entail.minimal.families import MinimalPair, make_families, vocabulary
+from sbert_entail.minimal.lexicon import Lexicon
+from sbert_entail.training.recipe import Recipe
+from sbert_entail.training.teacher import Teacher
+from sbert_entail.training.trainer import FEATURES
+
+logger = logging.getLogger(__name__)
+
+
+class Mixture:
+    def __init__(self, recipe: Recipe, sources: Sequence[NamedPairs]) -> None:
+        self.parts = [
+            NamedPairs(source.name, source.hub_id, _sample(source.pairs, size, recipe.seed))
+            for source, size in zip(sources, _sizes(recipe, sources), strict=True)
+        ]
+        if recipe.minimal_pairs:
+            sentences = [text for source in sources for text in (*source.pairs.premises, *source.pairs.hypotheses)]
+            self.parts.append(_minimal_pairs(recipe, sentences))
+        self.premises = [text for part in self.parts for text in part.pairs.premises]
+        self.hypotheses = [text for part in self.parts for text in part.pairs.hypotheses]
+        self.admitted = [ADMITS[part.pairs.label_names[label]] for part in self.parts for label in part.pairs.labels]
+
+    def __len__(self) -> int:
+        return len(self.admitted)
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.premises, self.hypotheses, self.admitted]).encode()).hexdigest()
+
+    def for_card(self) -> list[dict[str, Any]]:
+        return [{"name": part.name, "id": part.hub_id, "pairs": len(part.pairs.labels)} for part in self.parts]
+
+    def to_dataset(self) -> Dataset:
+        columns = {"premise": self.premises, "hypothesis": self.hypotheses, "label": self.admitted}
+        return Dataset.from_dict(columns, FEATURES)
+
+
+def confirmed(pairs: Sequence[MinimalPair], teacher: Teacher) -> list[MinimalPair]:
+    """Those for which the teacher gives the label that the rule expects."""
+    checks = list(dict.fromkeys(pair.rests_on for pair in pairs if pair.rests_on))
+    answers = teacher.predict_proba([check[:2] for check in checks]).argmax(axis=1)
+    agreed = {check for check, answer in zip(checks, answers, strict=True) if LABELS[answer] == check[2]}
+    return [pair for pair in pairs if pair.rests_on is None or pair.rests_on in agreed]
+
+
+def _sizes(recipe: Recipe, sources: Sequence[NamedPairs]) -> list[int]:
+    sizes = [len(source.pairs.labels) for source in sources]
+    if recipe.shares and (len(recipe.shares) != len(sources) or not recipe.max_train):
+        raise ValueError(f"--shares divides --max-train. Give that, and a share for each of {len(sources)} data sets.")
+    if not recipe.max_train:
+        return sizes
+    shares = recipe.shares or sizes
+    wanted = [max(1, round(recipe.max_train * share / sum(shares))) for share in shares]
+    for source, size, count in zip(sources, sizes, wanted, strict=True):
+        if recipe.shares and count > size:
+            logger.warning("%s has %d pairs, fewer than its share of %d. All are used, once.", source.name, size, count)
+    return wanted
+
+
+def _sample(pairs: LabelledPairs, size: int, seed: int) -> LabelledPairs:
+    rows = range(len(pairs.labels))
+    return pairs.select(random.Random(seed).sample(rows, size)) if size < len(rows) else pairs
+
+
+def _minimal_pairs(recipe: Recipe, sentences: list[str]) -> NamedPairs:
+    families = make_families(sentences, Lexicon(vocabulary(sentences)), recipe.minimal_pairs, recipe.seed)
+    made = [pair for family in families for pair in family]
+    kept = confirmed(made, Teacher(recipe.teacher)) if recipe.teacher else made
+    logger.info("Made %d minimal pairs in %d families, and kept %d.", len(made), len(families), len(kept))
+    labels = [LABELS.index(pair.label) for pair in kept]
+    pairs = LabelledPairs([pair.premise for pair in kept], [pair.hypothesis for pair in kept], labels, LABELS)
+    how = "model-labelled: made by rule, checked by a cross-encoder" if recipe.teacher else "labelled by rule"
+    return NamedPairs(f"minimal pairs ({how})", None, pairs)

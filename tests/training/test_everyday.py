@@ -1,0 +1,146 @@
+"""The options with which the ready-made model is trained."""
+
+import itertools
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer, BertForSequenceClassification
+
+from sbert_entail import LABELS, EntailmentModel
+from sbert_entail.errors import ModelError
+from sbert_entail.minimal.families import MinimalPair
+from sbert_entail.model import projection_of
+from sbert_entail.ready_made import weights
+from sbert_entail.training.batching import FamilySampler, MiningSampler
+from sbert_entail.training.mixture import confirmed
+from sbert_entail.training.teacher import Teacher
+from tests import parts
+
+
+def make_teacher(encoder, labels, favourite):
+    model = BertForSequenceClassification.from_pretrained(encoder, id2label=dict(enumerate(labels)))
+    model.classifier.bias.data[labels.index(favourite)] = 5
+    model.save_pretrained("teacher")
+    AutoTokenizer.from_pretrained(encoder).save_pretrained("teacher")
+    return "teacher"
+
+
+@pytest.mark.parametrize(
+    "labels", [["CONTRADICTION", "entailment", "neutral"], ["neutral", "entails", "CONTRADICTION"]]
+)
+def test_a_teachers_label_order_is_read_and_its_answers_are_cached(encoder, labels):
+    name = make_teacher(encoder, labels, "CONTRADICTION")
+    first = Teacher(name).predict_proba(parts.PAIRS[:8])
+    assert (first.argmax(axis=1) == LABELS.index("contradiction")).all()
+    again, asked = Teacher(name), []
+    again.model[0].register_forward_hook(lambda _, inputs, __: asked.append(len(inputs[0]["input_ids"])))
+    np.testing.assert_array_equal(again.predict_proba(parts.PAIRS * 2)[:8], first)
+    assert asked == [4]
+    other = Teacher(make_teacher(encoder, labels, "neutral"))  # Other weights under the same name.
+    assert (other.predict_proba(parts.PAIRS).argmax(axis=1) == LABELS.index("neutral")).all()
+
+
+def test_a_teacher_that_does_not_name_its_labels_is_refused(encoder):
+    with pytest.raises(ModelError, match="id2label"):
+        Teacher(make_teacher(encoder, ["LABEL_0", "LABEL_1", "LABEL_2"], "LABEL_0"))
+
+
+def test_a_pair_is_kept_if_the_teacher_confirms_what_it_rests_on(encoder):
+    checks = [None, (*parts.PAIRS[0], "contradiction"), (*parts.PAIRS[1], "entailment")]
+    pairs = [MinimalPair("It is hot.", "It is not cold.", "entailment", "kind", check) for check in checks]
+    assert confirmed(pairs, Teacher(make_teacher(encoder, list(LABELS), "contradiction"))) == pairs[:2]
+
+
+@pytest.mark.parametrize("kind", [FamilySampler, MiningSampler])
+@given(count=st.integers(1, 90), size=st.integers(1, 20), drop_last=st.booleans())
+def test_an_epoch_has_each_pair_once(kind, count, size, drop_last):
+    sampler = kind(
+        {"premise": parts.SEEN.premises[:count], "hypothesis": parts.SEEN.hypotheses[:count]}, size, drop_last
+    )
+    rows = list(itertools.chain.from_iterable(batches := list(sampler)))
+    assert len(batches) == len(sampler)
+    assert len(set(rows)) == len(rows) == count - drop_last * (count % size)
+
+
+def test_families_stay_together_and_mining_brings_a_subject_together():
+    data = {
+        "premise": [f"the topic{row // 2 % 20} case{row // 2}" for row in range(120)],
+        "hypothesis": [f"h{row}" for row in range(120)],
+    }
+
+    def topics_per_batch(kind, epoch):
+        sampler = kind(data, 6, False)
+        sampler.set_epoch(epoch)
+        batches = list(sampler)
+        assert all(set(Counter(row // 2 for row in batch).values()) == {2} for batch in batches)
+        return np.mean([len({row // 2 % 20 for row in batch}) for batch in batches]), batches
+
+    assert topics_per_batch(MiningSampler, 0)[0] < 2 < topics_per_batch(FamilySampler, 0)[0]
+    assert topics_per_batch(MiningSampler, 0)[1] != topics_per_batch(MiningSampler, 1)[1]
+
+
+def test_several_data_sets_with_shares_and_both_label_spaces(train, pairs_file):
+    parts.dataset(40).to_pandas().assign(label=["entailment", "not_entailment"] * 20).to_csv("two.csv")
+    assert train("whole", "--train", "two.csv").json["pairs"] == 104
+    assert train("part", "--train", "two.csv", "--max-train", 40, "--shares", 1, 3).json["pairs"] == 40
+    data = json.loads(Path("part/entailment_card.json").read_text())["data"]
+    assert [(part["name"], part["pairs"]) for part in data] == [(pairs_file, 10), ("two.csv", 30)]
+    assert "a share for each of 1" in train("wrong", "--max-train", 40, "--shares", 1, 3).error
+
+
+def test_an_adapter_is_checkpointed_resumed_and_merged(train, encoder, pairs_file):
+    shutil.copytree(encoder, "base")
+    words = ("--model", "base", "--lora-rank", 2, "--learning-rate", 0.01, "--save-steps", 4, "--mine", "--epochs", 1.5)
+    assert train("out", *words).json["steps"] == 12
+    unmerged = EntailmentModel("out/checkpoints/checkpoint-12").predict_proba(parts.PAIRS)
+    whole = EntailmentModel("out")
+    shutil.rmtree("out/checkpoints/checkpoint-12")
+    assert "checkpoint-8" in train("out", *words, "--resume").err
+    assert train("best", *words, "--eval", pairs_file, "--eval-steps", 4).json["best_step"]
+    shutil.rmtree("base")
+    model = EntailmentModel("out")
+    parts.assert_same_weights(model, whole, 1e-6)
+    np.testing.assert_allclose(model.predict_proba(parts.PAIRS), unmerged, atol=1e-4)
+    query = "model.encoder.layer.0.attention.self.query.weight"
+    change = model[0].get_parameter(query) - EntailmentModel(encoder)[0].get_parameter(query)
+    assert torch.linalg.matrix_rank(change, rtol=1e-3) == 2
+
+
+def test_the_shipped_difference_rebuilds_the_model_and_refuses_a_full_fine_tune(train, encoder, trained):
+    assert train("out", "--lora-rank", 2, "--learning-rate", 0.01).json
+    model, base = EntailmentModel("out"), EntailmentModel(encoder)
+    with pytest.raises(ValueError, match="more than an adapter of rank 2"):
+        weights.save_difference(trained[0], base[0], projection_of(trained), 2, Path(), {})
+    weights.save_difference(model[0], base[0], projection_of(model), 2, Path(), {})
+    base.add_projection(64)
+    weights.merge_difference(base[0], projection_of(base), Path())
+    np.testing.assert_allclose(base.scores(parts.PAIRS), model.scores(parts.PAIRS), atol=1e-3)
+
+
+def test_calibration_raises_the_likelihood_and_changes_no_label(train, pairs_file):
+    plain, calibrated = train("plain", "--eval", pairs_file), train("out", "--eval", pairs_file, "--calibrate")
+    assert calibrated.json["eval"] == plain.json["eval"]
+    rows = parts.dataset(64)
+    before, after = (EntailmentModel(name).predict_proba(rows)[range(64), rows["label"]] for name in ("plain", "out"))
+    assert np.log(after).mean() > np.log(before).mean()
+
+
+def test_the_whole_recipe_and_its_card(cli, encoder, pairs_file, wordnet):
+    teacher = Path(make_teacher(encoder, list(LABELS), "contradiction")).absolute()
+    words = ("--train", pairs_file, pairs_file, "--eval", pairs_file, "--max-train", 32, "--minimal-pairs", 30)
+    outcome = cli(
+        "train", "--recipe", "everyday", "--model", encoder, "--teacher", teacher, "--output", "out", *words, "--json"
+    )
+    card = Path("out/README.md").read_text()
+    assert (
+        f"minimal pairs (model-labelled: made by rule, checked by a cross-encoder), {outcome.json['pairs'] - 32} pairs"
+        in card
+    )
+    assert str(teacher.parent) not in card
