@@ -1,5 +1,6 @@
 """Every test, and every process that a test starts, sees only a Hub on loopback and an empty cache."""
 
+import json
 import os
 import tempfile
 
@@ -7,12 +8,15 @@ import pytest
 from hypothesis import settings
 
 from tests.loopback_hub import Hub
+from tests.outside import OF_THE_HUB
 
+# For the one download from outside, the ready-made model's base encoder. Parallel workers inherit it.
+os.environ.setdefault(
+    "ENVIRONMENT_BEFORE_TESTS", json.dumps({k: v for k, v in os.environ.items() if k.startswith(OF_THE_HUB)})
+)
 HUB = Hub()
 HOME = tempfile.TemporaryDirectory()
-for name in [
-    name for name in os.environ if name.startswith(("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_"))
-]:
+for name in [name for name in os.environ if name.startswith(OF_THE_HUB)]:
     del os.environ[name]
 os.environ.update(
     HF_ENDPOINT=HUB.url,

@@ -14,8 +14,8 @@ from transformers import set_seed
 
 from sbert_entail import EntailmentModel
 from sbert_entail.packing import embed_together
+from sbert_entail.training.arguments import choose_precision
 from sbert_entail.training.recipe import Recipe
-from sbert_entail.training.run import choose_precision
 
 
 def matching(p: torch.Tensor, h: torch.Tensor) -> torch.Tensor:

@@ -118,9 +118,12 @@ class EntailmentCardData(SentenceTransformerModelCardData):
 
 
 def write_card(
-    model: SentenceTransformer, head: EntailmentHead | None, folder: Path, *, replaces: Path, load_as: str
+    model: SentenceTransformer, head: EntailmentHead | None, folder: Path, *, replaces: Path, load_as: str | None
 ) -> None:
-    """Write the card and its facts into ``folder``, keeping the user's notes from the card that it ``replaces``."""
+    """Write the card and its facts into ``folder``, keeping the user's notes from the card that it ``replaces``.
+
+    ``load_as`` is the folder or Hub id for the usage snippet, or ``None`` for the ready-made model.
+    """
     card: EntailmentCardData = model.model_card_data
     notes = _notes_in(replaces / "README.md") or card.notes
     facts = {key: getattr(card, key) for key in _FACTS}
@@ -131,11 +134,11 @@ def write_card(
     facts["results"] = {
         name: one for name, one in card.results.items() if head is not None and one["steps"] == int(head.steps)
     }
-    title = card.model_name or Path(os.path.abspath(load_as)).name
+    title = card.model_name or (Path(os.path.abspath(load_as)).name if load_as else "sbert_entail's ready-made model")
     body = _template().render(
         **facts,
         title=title,
-        load_as=json.dumps(load_as).replace("`", "\\x60"),
+        load_as=load_as and json.dumps(load_as).replace("`", "\\x60"),
         head=head,
         rows=list(zip(LABELS, head.weight.tolist(), head.bias.tolist(), strict=True)) if head is not None else [],
         columns=SCORE_NAMES,

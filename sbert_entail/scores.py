@@ -46,7 +46,7 @@ def pair_scores(premises: Tensor, hypotheses: Tensor, scale: float = DEFAULT_SCA
 
 
 def all_scores(premises: Tensor, hypotheses: Tensor, scale: float = DEFAULT_SCALE) -> Tensor:
-    """``pair_scores`` of each of ``n`` premises with each of ``m`` hypotheses, ``(n, m, 5)``. It holds ``n m d`` numbers."""
+    """``pair_scores`` of each of ``n`` premises with each of ``m`` hypotheses, ``(n, m, 5)``, in ``n m d`` memory."""
     y, x = normalise(premises, scale)[:, None], normalise(hypotheses, scale)
     known, premise_knows = x.sigmoid(), y.sigmoid()
     unknown = (-x).sigmoid().clamp(min=1e-30)

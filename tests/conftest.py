@@ -9,7 +9,9 @@ from transformers import set_seed
 
 from sbert_entail import EntailmentModel, EntailmentTrainer
 from sbert_entail.cli.main import main
-from tests import parts
+from sbert_entail.ready_made import weights
+from tests import outside, parts
+from tests.loopback_hub import files_in
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +49,19 @@ def trained(saved):
 def wordnet():
     if not Path(os.getenv("WNSEARCHDIR") or "/usr/share/wordnet", "data.noun").exists():
         pytest.skip("needs WordNet: apt install wordnet-base")
+
+
+@pytest.fixture(scope="session")
+def real_base():
+    about = weights.describe(weights.FOLDER)
+    return about | {"folder": outside.download(about["model"], about["revision"])}
+
+
+@pytest.fixture
+def ready(hub, encoder, real_base):
+    """The loopback Hub has the real base encoder at its pinned revision, and the tiny one on the main branch."""
+    hub.publish(real_base["model"], Path(encoder))
+    hub.repos["models", real_base["model"]].commits[real_base["revision"]] = files_in(real_base["folder"])
 
 
 @pytest.fixture

@@ -42,12 +42,13 @@ class Hub(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def publish(self, name, files, kind="models", private=False):
-        if isinstance(files, Path):
-            files = {
-                path.relative_to(files).as_posix(): path.read_bytes() for path in files.rglob("*") if path.is_file()
-            }
+        files = files_in(files) if isinstance(files, Path) else files
         self.repos[kind, name] = Repo(private)
         self.repos[kind, name].commit(files)
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def entry(path, content):

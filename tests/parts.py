@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from sentence_transformers import InputExample, SentenceTransformerTrainingArguments
 from torch.utils.data import DataLoader
-from transformers import BertConfig, BertModel, BertTokenizer
+from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
 
 from sbert_entail.data.toy import toy_pairs
 
@@ -33,6 +33,14 @@ def make_encoder(folder, width=32, layers=1, heads=2):
     BertModel(config).save_pretrained(folder)
     BertTokenizer({word: number for number, word in enumerate(VOCABULARY)}, model_max_length=32).save_pretrained(folder)
     return str(folder)
+
+
+def make_teacher(encoder, labels, favourite):
+    model = BertForSequenceClassification.from_pretrained(encoder, id2label=dict(enumerate(labels)))
+    model.classifier.bias.data[labels.index(favourite)] = 5
+    model.save_pretrained("teacher")
+    BertTokenizer.from_pretrained(encoder).save_pretrained("teacher")
+    return "teacher"
 
 
 def dataset(count=64):

@@ -1,22 +1,38 @@
-"""Train a toy model in about two minutes, save it, load it again and print its predictions."""
+"""Show the ready-made model, then train a toy model in about two minutes, save it, load it and show that."""
 
 from __future__ import annotations
 
 import argparse
+import logging
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from sbert_entail.cli.printing import print_json, print_table, printable
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.data.toy import toy_pairs
+from sbert_entail.errors import HubError
 from sbert_entail.labels import LABELS
 from sbert_entail.training.output import check_output
 from sbert_entail.training.recipe import load_recipe
 
+if TYPE_CHECKING:
+    from sbert_entail.model import EntailmentModel
+
+logger = logging.getLogger(__name__)
+
+_EVERYDAY = (
+    ("A dog runs in the park.", "An animal is outside."),
+    ("An animal is outside.", "A dog runs in the park."),
+    ("Dark mode is on.", "Dark mode is off."),
+    ("Dark mode is on.", "Dark mode is enabled."),
+    ("The invoice is due on Friday.", "The invoice is due on Monday."),
+    ("The invoice is due on Friday.", "My cousin keeps bees."),
+)
 NOTE = (
     "This is a toy. It has learned from sentences made from a few templates, and knows little else.\n"
-    "For a model to use, run `sbert-entail train` on real pairs."
+    "For real work, use the ready-made model, or run `sbert-entail train` on real pairs."
 )
 _SHOWN = (
     ("A tall woman is cooking soup in the kitchen.", "A person is making food."),
@@ -40,6 +56,14 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     from sbert_entail.model import EntailmentModel
     from sbert_entail.training.run import Run, train
 
+    try:
+        ready_made = _predictions(EntailmentModel.pretrained(), _EVERYDAY)
+    except HubError as error:  # The toy may still train, from an encoder in a folder.
+        logger.warning("The ready-made model is left out. %s", error)
+        ready_made = []
+    if ready_made and not options.json:
+        _show("The ready-made model, with no training:", ready_made, results)
+
     seen, unseen = toy_pairs()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.output or Path(scratch, "toy")
@@ -47,26 +71,34 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
             output=folder, train=[NamedPairs("toy pairs", None, seen)], eval=NamedPairs("other toy pairs", None, unseen)
         )
         summary = train(load_recipe("default", {"model": options.model, "batch_size": 16, "log_steps": 25}), job) or {}
-        probabilities = EntailmentModel(folder).predict_proba(_SHOWN)
-    predictions = [
+        toy = _predictions(EntailmentModel(folder), _SHOWN)
+    pairs, accuracy = summary["pairs"], summary["eval"]["accuracy"]
+    if options.json:
+        whole = {"ready_made": ready_made, "note": NOTE, "pairs": pairs, "accuracy": accuracy, "predictions": toy}
+        print_json(whole, results)
+        return
+    _show(
+        f"Trained on {pairs:,} toy pairs, saved and reloaded: {accuracy:.0%} right on others like them.", toy, results
+    )
+    print(NOTE, file=results)
+    if options.output:
+        print(f"The model is in {printable(str(options.output))}.", file=results)
+
+
+def _predictions(model: EntailmentModel, pairs: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+    return [
         {
             "premise": premise,
             "hypothesis": hypothesis,
             "prediction": LABELS[shares.argmax()],
             "probability": float(shares.max()),
         }
-        for (premise, hypothesis), shares in zip(_SHOWN, probabilities, strict=True)
+        for (premise, hypothesis), shares in zip(pairs, model.predict_proba(pairs), strict=True)
     ]
-    accuracy = summary["eval"]["accuracy"]
-    if options.json:
-        print_json({"note": NOTE, "pairs": summary["pairs"], "accuracy": accuracy, "predictions": predictions}, results)
-        return
-    print(
-        f"Trained on {summary['pairs']:,} toy pairs, saved and reloaded: {accuracy:.0%} right on toy pairs held out.\n",
-        file=results,
-    )
+
+
+def _show(title: str, predictions: list[dict[str, Any]], results: TextIO) -> None:
+    print(f"{title}\n", file=results)
     rows = [[*list(row.values())[:3], f"{row['probability']:.2f}"] for row in predictions]
     print_table([list(predictions[0]), *rows], results)
-    print(f"\n{NOTE}", file=results)
-    if options.output:
-        print(f"The model is in {printable(str(options.output))}.", file=results)
+    print(file=results, flush=True)

@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace, results: TextIO) -> None:
-    folder = Path(options.model).expanduser()
-    if options.update_card and not folder.is_dir():
-        raise ValueError(f"--update-card needs a model in a folder, and {options.model} is not one.")
+    folder = Path(options.model or "").expanduser()
+    if options.update_card and not (options.model and folder.is_dir()):
+        raise ValueError("--update-card writes to a model's folder. Give one with --model.")
     data = read_named(options.data, data_request(options, options.split, "validation"), options.labels)
 
     from sbert_entail.evaluation.evaluator import evaluate_for_card

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, help="a trained model: a folder or a Hub id")
+    parser.add_argument("--model", help="a trained model: a folder or a Hub id (default: the ready-made model)")
     parser.add_argument("--revision", help="a branch, tag or commit of a model on the Hub")
     parser.add_argument("--device", help="cpu, cuda, ...; by default the best that there is")
     parser.add_argument("--batch-size", type=positive, default=64, help="texts encoded at once (default: 64)")
@@ -29,6 +29,10 @@ def load_model(options: argparse.Namespace) -> EntailmentModel:
         torch.empty(0, device=options.device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"The device {options.device!r} is not available here. Leave out --device.") from error
+    if options.model is None:
+        if options.revision:
+            raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
+        return EntailmentModel.pretrained(device=options.device)
     model = EntailmentModel(options.model, revision=options.revision, device=options.device)
     trained_head(model)
     return model

@@ -47,4 +47,4 @@ def merge_difference(encoder: nn.Module, projection: nn.Module, folder: Path) ->
             projection.get_parameter(name).copy_(value)
         elif kind == "up":
             weight = encoder.get_parameter(name)
-            weight += (value.float() @ tensors[f"down/{name}"].float()).to(weight)
+            weight.add_((value.float() @ tensors[f"down/{name}"].float()).to(weight))

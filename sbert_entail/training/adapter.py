@@ -30,13 +30,13 @@ def add_adapter(model: EntailmentModel, rank: int) -> None:
 @torch.no_grad()
 def merge_adapter(model: EntailmentModel) -> None:
     """Leave an ordinary encoder, which needs neither peft nor the base model to load."""
-    from peft.tuners.lora import LoraLayer
+    from peft.tuners.lora import Linear
 
     encoder = model.transformers_model
     (adapter,) = model.active_adapters()
-    layers = {name: module for name, module in encoder.named_modules() if isinstance(module, LoraLayer)}
+    layers = {name: module for name, module in encoder.named_modules() if isinstance(module, Linear)}
     for layer in layers.values():
-        layer.get_base_layer().weight += layer.get_delta_weight(adapter)
+        layer.get_base_layer().get_parameter("weight").add_(layer.get_delta_weight(adapter))
     model.delete_adapter(adapter)
     for name, layer in layers.items():
         encoder.set_submodule(name, layer.get_base_layer())

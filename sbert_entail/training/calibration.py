@@ -24,6 +24,6 @@ def calibrate(model: EntailmentModel, pairs: LabelledPairs) -> float:
         return float((logits / temperature).log_softmax(dim=1).masked_fill(~admitted, -torch.inf).logsumexp(1).sum())
 
     temperature: float = max(_TEMPERATURES.tolist(), key=likelihood)
-    head.coefficients /= temperature
-    head.intercept /= temperature
+    head.coefficients.div_(temperature)
+    head.intercept.div_(temperature)
     return temperature

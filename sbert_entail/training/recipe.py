@@ -94,6 +94,8 @@ def load_recipe(name: str = "default", overrides: Mapping[str, Any] | None = Non
     settings: dict[str, Any] = {}
     for usual, when_frozen in layers:
         settings |= usual | (when_frozen if frozen else {})
+    if len(overrides.get("train", settings["train"])) != len(settings["train"]):
+        settings["shares"] = ()  # They were for the recipe's own data sets.
     return Recipe(**settings | overrides)
 
 

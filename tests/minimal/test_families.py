@@ -10,7 +10,7 @@ from sbert_entail.minimal.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexi
 from tests import parts
 
 SENTENCES = parts.SEEN.premises
-WORDS = vocabulary(SENTENCES) | set("hot cold cheap expensive legal illegal wet dry poodle dog long short".split())
+WORDS = vocabulary(SENTENCES) | {"hot", "cold", "legal", "illegal", "wet", "dry", "poodle", "dog", "long", "short"}
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoTokenizer, BertForSequenceClassification
 
 from sbert_entail import LABELS, EntailmentModel
 from sbert_entail.errors import ModelError
@@ -22,14 +21,7 @@ from sbert_entail.training.batching import FamilySampler, MiningSampler
 from sbert_entail.training.mixture import confirmed
 from sbert_entail.training.teacher import Teacher
 from tests import parts
-
-
-def make_teacher(encoder, labels, favourite):
-    model = BertForSequenceClassification.from_pretrained(encoder, id2label=dict(enumerate(labels)))
-    model.classifier.bias.data[labels.index(favourite)] = 5
-    model.save_pretrained("teacher")
-    AutoTokenizer.from_pretrained(encoder).save_pretrained("teacher")
-    return "teacher"
+from tests.parts import make_teacher
 
 
 @pytest.mark.parametrize(

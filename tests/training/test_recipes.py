@@ -20,6 +20,10 @@ def test_flags_come_before_a_recipe_and_its_frozen_table(name):
     assert load_recipe(name, {"freeze_encoder": True, "lora_rank": 0, "batch_size": 3}).batch_size == 3
 
 
+def test_a_recipes_shares_are_dropped_for_another_number_of_data_sets():
+    assert [load_recipe("everyday", {"train": files}).shares for files in (["a", "b"], ["a"])] == [(5, 1), ()]
+
+
 def test_a_users_file_builds_on_the_default():
     Path("mine.toml").write_text("batch-size = 4\r\n[frozen]\r\nepochs = 7\r\n", encoding="utf-8-sig")
     recipe, frozen = load_recipe("mine.toml"), load_recipe("mine.toml", {"freeze_encoder": True})

@@ -1,0 +1,89 @@
+"""The systems that ``everyday.py`` compares, behind one interface."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+from tqdm.auto import tqdm
+
+from sbert_entail import EntailmentModel
+from sbert_entail.scores import all_scores
+from sbert_entail.training.recipe import load_recipe
+from sbert_entail.training.teacher import Teacher
+
+Pairs = Sequence[tuple[str, str]]
+
+
+class Encoder:
+    """Encodes each text once across all measures."""
+
+    def __init__(self, model: SentenceTransformer) -> None:
+        self.model = model
+        self._known: dict[str, torch.Tensor] = {}
+
+    def embed(self, texts: Sequence[str]) -> torch.Tensor:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            self._known |= zip(new, self.model.encode(new, convert_to_tensor=True, show_progress_bar=True), strict=True)
+        return torch.stack([self._known[text] for text in texts])
+
+    def similarity(self, pairs: Pairs) -> np.ndarray:
+        return torch.cosine_similarity(*map(self.embed, zip(*pairs, strict=True))).cpu().numpy()
+
+
+class Ours(Encoder):
+    model: EntailmentModel
+
+    def proba(self, pairs: Pairs) -> np.ndarray:
+        return self.model.predict_proba(zip(*map(self.embed, zip(*pairs, strict=True)), strict=True))
+
+    @torch.no_grad()
+    def best_contradiction(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[int]:
+        head, stored, best = self.model.head, self.embed(hypotheses), []
+        for queries in tqdm(self.embed(premises).split(64), desc="Ranking"):
+            scores = torch.cat([all_scores(queries, part, head.scale) for part in stored.split(16)], dim=1)
+            logits = head.logits(scores)
+            best += (logits[..., 2] - logits[..., :2].logsumexp(dim=-1)).argmax(dim=1).tolist()
+        return best
+
+
+class Cosine(Encoder):
+    """The plain encoder. Two thresholds cut the cosine into three ranges, each with a label."""
+
+    def __init__(self) -> None:
+        super().__init__(SentenceTransformer(load_recipe().model))
+
+    def tune(self, pairs: Pairs, labels: np.ndarray) -> None:
+        cosines = self.similarity(pairs)
+        rules = itertools.product(itertools.combinations(np.arange(0, 1, 0.02), 2), itertools.permutations(range(3)))
+        self._cuts, self._labels = max(rules, key=lambda r: (np.take(r[1], np.digitize(cosines, r[0])) == labels).sum())
+
+    def proba(self, pairs: Pairs) -> np.ndarray:
+        """Not probabilities: the chosen label is the largest, and among entailments a higher cosine ranks higher."""
+        cosines = self.similarity(pairs)
+        return np.eye(3)[np.take(self._labels, np.digitize(cosines, self._cuts))] + np.outer(cosines, [0.1, 0, 0])
+
+    def nearest(self, premises: Sequence[str], hypotheses: Sequence[str], count: int) -> list[list[int]]:
+        return self.model.similarity(self.embed(premises), self.embed(hypotheses)).topk(count).indices.tolist()
+
+    def best_contradiction(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[int]:
+        return [first for (first,) in self.nearest(premises, hypotheses, 1)]
+
+
+class Cross:
+    """A cross-encoder. It cannot afford every pair, so it ranks cosine's top 10."""
+
+    def __init__(self, name: str, cosine: Cosine) -> None:
+        self.proba, self._cosine = Teacher(name).predict_proba, cosine
+
+    def similarity(self, pairs: Pairs) -> np.ndarray:
+        return self.proba(pairs)[:, 0]
+
+    def best_contradiction(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[int]:
+        lists = self._cosine.nearest(premises, hypotheses, 10)
+        pairs = [(premise, hypotheses[row]) for premise, rows in zip(premises, lists, strict=True) for row in rows]
+        places = self.proba(pairs)[:, 2].reshape(-1, 10).argmax(axis=1)
+        return [rows[place] for rows, place in zip(lists, places, strict=True)]

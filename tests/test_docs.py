@@ -1,0 +1,67 @@
+"""Runs every example of the README and the docs, page by page, against the loopback Hub."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from sbert_entail import LABELS
+from sbert_entail.cli.main import build_parser
+from tests import parts
+from tests.loopback_hub import TOKEN
+
+PAGES = [parts.ROOT / "README.md", *sorted((parts.ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(python|pycon|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.fixture
+def world(ready, hub, encoder, wordnet, monkeypatch):
+    """What the examples name, at a tiny size."""
+    hub.publish("google-bert/bert-large-uncased", Path(encoder))
+    hub.publish("cross-encoder/nli-deberta-v3-xsmall", Path(parts.make_teacher(encoder, list(LABELS), "contradiction")))
+    parts.publish_pairs(hub, "stanfordnlp/snli", {"train": 48, "validation": 24, "test": 24})
+    parts.publish_pairs(hub, "nyu-mll/multi_nli", {"train": 48, "validation": 24})
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    table = parts.dataset(48).to_pandas().assign(label=[LABELS[label] for label in parts.SEEN.labels[:48]])
+    for name in ("pairs.csv", "dev.csv"):
+        table.to_csv(name, index=False)
+    table.assign(label=["yes", "no"] * 24).set_axis(["fact", "claim", "follows"], axis=1).to_excel("claims.xlsx")
+
+
+def run_command(words, cli):
+    if words[0] == "sbert-entail":
+        outcome = cli(*words[1:])
+        assert outcome.status == 0, outcome.err
+    elif words[0] == "accelerate":  # Launching is tested with real processes elsewhere.
+        assert (parts.ROOT / words[words.index("--config_file") + 1]).is_file()
+        build_parser().parse_args(words[words.index("sbert_entail") + 1 :])
+    elif words[0] == "make":
+        assert f"\n{words[1]}:" in (parts.ROOT / "Makefile").read_text()
+    else:
+        (script,) = [word for word in words if word.startswith("benchmarks/")]
+        assert (parts.ROOT / script).is_file()
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, world, cli):
+    names = {}
+    for kind, code in examples(page):
+        if kind == "python":
+            exec(code, names)
+        elif kind == "pycon":
+            session, report = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0), []
+            assert not doctest.DocTestRunner().run(session, out=report.append).failed, "".join(report)
+        else:
+            for line in code.replace("\\\n", "").splitlines():
+                run_command(shlex.split(line, comments=True), cli)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
