@@ -21,7 +21,7 @@ def short_run(recipe: str, options: argparse.Namespace) -> dict[str, Any]:
     sample(options.snli, 500, "dev").to_parquet(dev)
     trained = command(
         *("train", "--recipe", recipe, "--train", options.snli, "--output", folder, "--overwrite"),
-        *("--max-train", 8 * options.steps, "--log-steps", 20),
+        *("--batch-size", options.batch_size, "--max-train", options.batch_size * options.steps, "--log-steps", 20),
     )
     evaluated = command("evaluate", "--model", folder, "--data", dev, "--update-card")
     del trained["output"], evaluated["peak_mb"]
@@ -35,6 +35,7 @@ def short_run(recipe: str, options: argparse.Namespace) -> dict[str, Any]:
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--steps", type=int, default=200)
+    arguments.add_argument("--batch-size", type=int, default=8, help="both recipes have 8")
     arguments.add_argument("--only", nargs="+", choices=RECIPES, default=RECIPES)
     options = arguments.parse_args()
     options.runs.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from common import measure, parser, sample, write_result
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", help="by default snli-12k, from snli_accuracy.py")
-    arguments.add_argument("--pairs", type=int, default=2048, help="the length of the shorter file")
+    arguments.add_argument("--pairs", type=int, default=1024, help="the length of the shorter file")
     options = arguments.parse_args()
     model, runs = options.model or options.runs / "snli-12k", []
     pairs = sample(options.snli, 10 * options.pairs)

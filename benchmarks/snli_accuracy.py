@@ -5,14 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from common import command, parser, sample, write_result
+from common import command, parser, write_result
 
 OURS = {"snli-12k": ["--max-train", 12000], "snli-frozen": ["--freeze-encoder"], "snli-full": []}
-PEERS = {
-    "softmax-12k": {"pairs": 12000},
-    "softmax-projected-12k": {"pairs": 12000, "projection": True},
-    "softmax-full": {"pairs": 0},
-}
+PEER = "softmax-full"
 
 
 def ours(name: str, options: argparse.Namespace) -> dict[str, Any]:
@@ -32,9 +28,8 @@ def peer(name: str, options: argparse.Namespace) -> dict[str, Any]:
     from sbert_entail.evaluation.metric import EntailmentMetric
     from sbert_entail.training.recipe import load_recipe
 
-    recipe, settings = load_recipe(), dict(PEERS[name])
-    pairs = sample(options.snli, settings.pop("pairs"))
-    trainer = softmax_peer.build(recipe, pairs, options.runs / name, packed=True, **settings)
+    recipe, pairs = load_recipe(), load_pairs(options.snli, "train")
+    trainer = softmax_peer.build(recipe, pairs, options.runs / name, packed=True)
     trainer.train()
     result = {"pairs": len(pairs), "steps": trainer.state.global_step}
     for split in ("dev", "test"):
@@ -46,7 +41,7 @@ def peer(name: str, options: argparse.Namespace) -> dict[str, Any]:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    arguments.add_argument("--only", nargs="+", choices=[*OURS, PEER], default=[*OURS, PEER])
     options = arguments.parse_args()
     for name in options.only:
         write_result(options.results, name, (ours if name in OURS else peer)(name, options))

@@ -12,7 +12,6 @@ from sentence_transformers import SentenceTransformer, SentenceTransformerTraine
 from sentence_transformers.sentence_transformer.losses import SoftmaxLoss
 from transformers import set_seed
 
-from sbert_entail import EntailmentModel
 from sbert_entail.packing import embed_together
 from sbert_entail.training.arguments import choose_precision
 from sbert_entail.training.recipe import Recipe
@@ -30,23 +29,10 @@ class PackedSoftmaxLoss(SoftmaxLoss):
         return self.loss_fct(self.classifier(matching(*(output["sentence_embedding"] for output in outputs))), labels)
 
 
-def build(
-    recipe: Recipe,
-    pairs: Dataset,
-    folder: Path,
-    *,
-    packed: bool,
-    projection: bool = False,
-    classifier_rate: float = 1e-3,
-) -> SentenceTransformerTrainer:
+def build(recipe: Recipe, pairs: Dataset, folder: Path, *, packed: bool) -> SentenceTransformerTrainer:
     set_seed(recipe.seed)
-    rates = {"classifier": classifier_rate}
-    if projection:
-        model = EntailmentModel(recipe.model)
-        model.add_projection(recipe.projection)
-        rates["projection"] = recipe.projection_learning_rate
-    else:  # Without the final Normalize, whose tiny outputs would hold the classifier back.
-        model = SentenceTransformer(modules=list(SentenceTransformer(recipe.model))[:2])
+    # Without the final Normalize, whose tiny outputs would hold the classifier back.
+    model = SentenceTransformer(modules=list(SentenceTransformer(recipe.model))[:2])
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout) and not recipe.dropout:
             module.p = 0.0
@@ -57,7 +43,7 @@ def build(
         num_train_epochs=recipe.epochs,
         per_device_train_batch_size=recipe.batch_size,
         learning_rate=recipe.learning_rate,
-        learning_rate_mapping=rates,
+        learning_rate_mapping={"classifier": 1e-3},
         warmup_steps=recipe.warmup,
         weight_decay=recipe.weight_decay,
         bf16=choose_precision(recipe.precision) == "bf16",

@@ -39,7 +39,7 @@ def one_round(options: argparse.Namespace) -> dict[str, float]:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--pairs", type=int, default=1920)
+    arguments.add_argument("--pairs", type=int, default=1280)
     arguments.add_argument("--rounds", type=int, default=3)
     arguments.add_argument("--peer", type=Path, help=argparse.SUPPRESS)
     options = arguments.parse_args()
