@@ -7,6 +7,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, fields
 from typing import Any
 
 import torch
@@ -18,11 +19,12 @@ from sbert_entail.data.labelling import parse_meanings
 from sbert_entail.errors import DataError, ModelError
 from sbert_entail.head import PARAMETERS_KEY, EntailmentHead
 from sbert_entail.head_rate import set_head_rate
-from sbert_entail.in_batch import in_batch_losses
-from sbert_entail.labels import ADMITS, LABELS, UNLABELLED
+from sbert_entail.in_batch import InBatchLoss
+from sbert_entail.labels import LABELS, UNLABELLED
 from sbert_entail.model import EntailmentModel, attach_head, find_head
-from sbert_entail.packing import Features, embed_together, text_ids
+from sbert_entail.packing import Features, embed_together
 from sbert_entail.scores import choose_scores, pair_scores
+from sbert_entail.targets import TARGETS, cross_entropy, from_matrix, target_of
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +48,9 @@ class EntailmentLoss(nn.Module):
             A pair labelled -1 is skipped.
         unrelated_weight: how much to teach that a premise and another pair's hypothesis are neutral.
         ranking_weight: how much to teach that a premise's own entailment or contradiction outranks those others.
+        ranking_scale: multiplies the log odds that are ranked. Above 1, a smaller lead is enough, which costs less
+            accuracy.
+        ranking_margin: a head start for the others, as if there were ``exp(ranking_margin)`` times as many.
         self_weight: how much to teach that a sentence entails itself.
     """
 
@@ -60,6 +65,8 @@ class EntailmentLoss(nn.Module):
         labels: Sequence[str] | None = None,
         unrelated_weight: float = 0.0,
         ranking_weight: float = 0.0,
+        ranking_scale: float = 1.0,
+        ranking_margin: float = 0.0,
         self_weight: float = 0.0,
     ) -> None:
         super().__init__()
@@ -67,10 +74,10 @@ class EntailmentLoss(nn.Module):
             raise TypeError(f"EntailmentLoss needs a SentenceTransformer, not {type(model).__name__}.")
         if not (math.isfinite(head_learning_rate) and head_learning_rate >= 0):
             raise ValueError(f"head_learning_rate must be 0 or more, not {head_learning_rate!r}. The paper uses 0.006.")
-        if not all(0 <= weight < math.inf for weight in (unrelated_weight, ranking_weight, self_weight)):
-            raise ValueError("unrelated_weight, ranking_weight and self_weight must each be a number of 0 or more.")
         self.head_learning_rate = head_learning_rate
         self.unrelated_weight, self.ranking_weight, self.self_weight = unrelated_weight, ranking_weight, self_weight
+        self.ranking_scale, self.ranking_margin = ranking_scale, ranking_margin
+        self._in_batch()
         self.labels = None if labels is None else tuple(parse_meanings(labels).values())
         given = {"scores": None if scores is None else choose_scores(scores), "scale": scale, "init": init}
         self._head_options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
@@ -92,13 +99,15 @@ class EntailmentLoss(nn.Module):
             "scores": list(head.scores),
             "scale": head.scale,
             "init": head.init,
-            "unrelated_weight": self.unrelated_weight,
-            "ranking_weight": self.ranking_weight,
-            "self_weight": self.self_weight,
+            **asdict(self._in_batch()),
         }
 
     def forward(self, sentence_features: Iterable[Features], labels: Tensor | None) -> Tensor:
-        """``labels`` holds an id for each pair, or an ``(n, 3)`` boolean matrix of the classes that each admits."""
+        """``labels`` holds an id for each pair, or is an ``(n, 3)`` matrix in the order of ``LABELS``.
+
+        A row of numbers is a soft label, and its sum is the pair's weight. A row of booleans marks the classes that
+        the pair admits.
+        """
         columns = list(sentence_features)
         if len(columns) != 2:
             raise DataError(
@@ -107,35 +116,18 @@ class EntailmentLoss(nn.Module):
             )
         for column in columns:
             self._check_texts(column)
-        outputs = embed_together(self.model, self._encoder, columns)
-        premises, hypotheses = (output["sentence_embedding"] for output in outputs)
+        output, premises, hypotheses, texts = embed_together(self.model, self._encoder, *columns)
         head = self.head
-        logits = functools.partial(head.logits, parameters=outputs[-1].get(PARAMETERS_KEY))
+        logits = functools.partial(head.logits, parameters=output.get(PARAMETERS_KEY))
         scores = pair_scores(premises, hypotheses, head.scale)
-        admitted = self._admitted(labels, len(scores)).to(scores.device)
-        labelled = admitted.any(dim=1)
+        targets = self._targets(labels, len(scores)).to(scores)
+        labelled = targets.any(dim=1)
         self._count("Skipped %d unlabelled pairs so far.", int((~labelled).sum()))
         if torch.is_grad_enabled():
             head.observe(scores[labelled])
-        losses = -logits(scores[labelled]).log_softmax(dim=-1).masked_fill(~admitted[labelled], -torch.inf).logsumexp(1)
-        loss = losses.sum() / max(1, len(losses))
-        if self.self_weight:
-            both = torch.cat([premises, hypotheses])
-            loss = (
-                loss - self.self_weight * logits(pair_scores(both, both, head.scale)).log_softmax(dim=-1)[:, 0].mean()
-            )
-        if self.unrelated_weight or self.ranking_weight:
-            in_rows = getattr(columns[0].get("input_ids"), "ndim", 0) == 2
-            texts = (
-                text_ids(columns)
-                if in_rows
-                else torch.cat([premises, hypotheses]).unique(dim=0, return_inverse=True)[1]
-            )
-            unrelated, ranking = in_batch_losses(
-                premises, hypotheses, texts.view(2, -1).T, admitted, head.scale, logits
-            )
-            loss = loss + self.unrelated_weight * unrelated + self.ranking_weight * ranking
-        return loss
+        losses = cross_entropy(logits(scores[labelled]), targets[labelled])
+        in_batch = self._in_batch()(premises, hypotheses, texts, targets, head.scale, logits)
+        return losses.sum() / max(1, len(losses)) + in_batch
 
     def __setattr__(self, name: str, value: Any) -> None:
         """The trainer sets ``model`` to its DDP wrapper, or, under ``model_init``, to a new model that needs a head."""
@@ -158,12 +150,15 @@ class EntailmentLoss(nn.Module):
         self._encoder: EntailmentModel
         self.__dict__["_encoder"] = model  # Not as a child, or the trainer would wrap this reference too.
 
-    def _admitted(self, labels: Tensor | None, count: int) -> Tensor:
+    def _in_batch(self) -> InBatchLoss:
+        return InBatchLoss(**{setting.name: getattr(self, setting.name) for setting in fields(InBatchLoss)})
+
+    def _targets(self, labels: Tensor | None, count: int) -> Tensor:
         if labels is None:
             self._say_once("The batch has no labels, so all are taken to be 0. fit() drops labels that are all 0.")
             labels = torch.zeros(count, dtype=torch.long)
-        if labels.dtype == torch.bool and labels.shape == (count, len(LABELS)):
-            return labels
+        if labels.ndim == 2 and len(labels) == count and labels.shape[1] in (len(LABELS), len(TARGETS)):
+            return from_matrix(labels)
         names = self.labels or LABELS
         if self.labels is None:
             self._say_once(
@@ -179,7 +174,7 @@ class EntailmentLoss(nn.Module):
                     f"Row {row} of the batch has the label {label}. Labels are {meanings}, or -1 for none. "
                     "load_pairs names the row of the data."
                 )
-        return torch.tensor([ADMITS[(*names, UNLABELLED)[int(label)]] for label in ids])
+        return torch.tensor([target_of((*names, UNLABELLED)[int(label)]) for label in ids])
 
     def _check_texts(self, column: Features) -> None:
         if "input_ids" not in column or "attention_mask" not in column:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.base.modules import Dense, Transformer
+from sentence_transformers.sentence_transformer.modules import Pooling
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -26,20 +27,37 @@ _LONGEST_PLAIN_ROW = 128
 _UNPACK_KEY = "packed_from"
 
 
-def embed_together(model: nn.Module, encoder: SentenceTransformer, columns: Sequence[Features]) -> list[Features]:
-    """The output of ``model``, which is ``encoder`` or a wrapper around it, for each column of a batch."""
-    if not _can_pack(encoder, columns):
-        return [model(dict(column)) for column in columns]
-    texts = text_ids(columns)
-    once = texts.new_empty(int(texts.max()) + 1).scatter_(0, texts, torch.arange(len(texts), device=texts.device))
-    joined = columns[0] | {key: _joined(columns, key)[once] for key in columns[0].keys() & _TOKEN_KEYS}
-    with _packed(encoder, joined["input_ids"].shape[1]):
-        output = model(joined)
-    embeddings = output["sentence_embedding"][texts].split([len(column["input_ids"]) for column in columns])
-    return [output | {"sentence_embedding": part} for part in embeddings]
+class Embedded(NamedTuple):
+    """``output`` is that of the last forward pass. ``texts`` is ``(n, 2)``, and equal where the texts are equal."""
+
+    output: Features
+    premises: Tensor
+    hypotheses: Tensor
+    texts: Tensor
 
 
-def text_ids(columns: Sequence[Features]) -> Tensor:
+def embed_together(
+    model: nn.Module, encoder: SentenceTransformer, premises: Features, hypotheses: Features
+) -> Embedded:
+    """``model`` is ``encoder``, or a wrapper around it."""
+    columns = (premises, hypotheses)
+    texts = _text_ids(columns) if getattr(premises.get("input_ids"), "ndim", 0) == 2 else None
+    if texts is not None and _can_pack(encoder, columns):
+        once = texts.new_empty(int(texts.max()) + 1).scatter_(0, texts, torch.arange(len(texts), device=texts.device))
+        joined = premises | {key: _joined(columns, key)[once] for key in premises.keys() & _TOKEN_KEYS}
+        with _packed(encoder, joined["input_ids"].shape[1]):
+            output = model(joined)
+        embeddings = output["sentence_embedding"][texts]
+    else:
+        first, output = (model(dict(column)) for column in columns)
+        embeddings = torch.cat([first["sentence_embedding"], output["sentence_embedding"]])
+    if texts is None:
+        texts = embeddings.detach().unique(dim=0, return_inverse=True)[1]
+    count = len(embeddings) // 2
+    return Embedded(output, embeddings[:count], embeddings[count:], texts.view(2, -1).T)
+
+
+def _text_ids(columns: Sequence[Features]) -> Tensor:
     """A number for each text, column after column, that is equal where the tokens are. They must be in rows."""
     tokens = _joined(columns, "input_ids") + 1
     if "attention_mask" in columns[0]:
@@ -76,6 +94,8 @@ def _packed(encoder: SentenceTransformer, width: int) -> Iterator[None]:
         isinstance(encoder[1], Dense)
         and encoder[1].module_input_name == encoder[1].module_output_name == "token_embeddings"
     )
+    pooling = encoder[2] if projects and len(encoder) > 2 else None
+    takes_maximum = isinstance(pooling, Pooling) and pooling.pooling_mode == "max" and pooling.include_prompt
     # On a CPU, the fused attention's backward pass takes a quarter of the step on rows as short as these. With
     # checkpointing the kernel must stay as it is, since the second forward pass runs outside this block.
     plain = encoder.device.type == "cpu" and width <= _LONGEST_PLAIN_ROW
@@ -83,7 +103,7 @@ def _packed(encoder: SentenceTransformer, width: int) -> Iterator[None]:
     with (
         sdpa_kernel(SDPBackend.MATH) if plain else nullcontext(),
         encoder[0].register_forward_pre_hook(_pack),
-        encoder[int(projects)].register_forward_hook(_unpack),
+        encoder[int(projects)].register_forward_hook(_unpack_maximum if takes_maximum else _unpack),
     ):
         yield
 
@@ -117,6 +137,16 @@ def _unpack(module: nn.Module, arguments: object, output: Features) -> Features:
     tokens = output["token_embeddings"].flatten(0, 1).index_select(0, slot)
     padded = tokens.new_zeros(real.numel(), tokens.shape[-1]).index_copy(0, real.flatten().nonzero()[:, 0], tokens)
     return features | {"token_embeddings": padded.view(*real.shape, -1)}
+
+
+def _unpack_maximum(module: nn.Module, arguments: object, output: Features) -> Features:
+    """Each sentence as one token that is its maximum, since padding a wide projection costs more than computing it."""
+    features, slot = output[_UNPACK_KEY]
+    mask, tokens = features["attention_mask"], output["token_embeddings"].flatten(0, 1)
+    owner = slot.new_full((len(tokens),), len(mask)).index_copy(0, slot, mask.nonzero()[:, 0])
+    maxima = tokens.new_full((len(mask) + 1, tokens.shape[1]), -torch.inf)
+    maxima = maxima.scatter_reduce(0, owner[:, None].expand_as(tokens), tokens, "amax")
+    return features | {"token_embeddings": maxima[:-1, None], "attention_mask": torch.ones_like(mask[:, :1])}
 
 
 def _first_fit(lengths: Sequence[int], width: int) -> tuple[list[int], int]:

@@ -108,6 +108,12 @@ def _log_included(y: Tensor, x: Tensor) -> Tensor:
     return torch.logaddexp(log_unknown, log_known + torch.nn.functional.logsigmoid(y))
 
 
+def log_odds(logits: Tensor, label: int) -> Tensor:
+    """``log(p / (1 - p))`` of one class. It orders pairs as ``p`` does, and does not round to a tie near 1."""
+    first, second = (logits[..., other] for other in range(3) if other != label)
+    return logits[..., label] - torch.logaddexp(first, second)
+
+
 def choose_scores(names: str | Iterable[str]) -> tuple[str, ...]:
     """A subset of the scores in column order, from their names or from the paper's letters E, N, C and S.
 

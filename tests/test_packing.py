@@ -30,15 +30,15 @@ def test_embeddings_and_gradients_are_those_of_the_padded_batch(encoder, kind, a
     calls = []
     model[0].register_forward_hook(lambda *_: calls.append(1))
 
-    def outcome(outputs):
-        embeddings = torch.cat([output["sentence_embedding"] for output in outputs])
+    def outcome(columns):
+        embeddings = torch.cat(columns)
         gradients = torch.autograd.grad(embeddings.sin().mean(), list(model.parameters()), materialize_grads=True)
         return embeddings, gradients
 
-    together = outcome(embed_together(model, model, parts.features(model)))
+    together = outcome(embed_together(model, model, *parts.features(model))[1:3])
     assert len(calls) == passes
     torch.testing.assert_close(
-        together, outcome([model(column) for column in parts.features(model)]), atol=2e-5, rtol=1e-4
+        together, outcome([model(column)["sentence_embedding"] for column in parts.features(model)]), atol=2e-5, rtol=1e-4
     )
 
 
@@ -46,5 +46,5 @@ def test_fewer_tokens_reach_the_encoder(plain: SentenceTransformer):
     sizes = []
     plain[0].model.embeddings.register_forward_hook(lambda _, __, output: sizes.append(output.shape[:2].numel()))
     pairs = [*zip(parts.SEEN.premises[:48], parts.SEEN.hypotheses, strict=False), ("the park " * 12, "a boy " * 12)]
-    embed_together(plain, plain, parts.features(plain, pairs * 2))
+    embed_together(plain, plain, *parts.features(plain, pairs * 2))
     assert sum(sizes) < 1.1 * sum(column["attention_mask"].sum() for column in parts.features(plain, pairs))

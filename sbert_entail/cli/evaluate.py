@@ -24,11 +24,11 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         raise ValueError("--update-card writes to a model's folder. Give one with --model.")
     data = read_named(options.data, data_request(options, options.split, "validation"), options.labels)
 
-    from sbert_entail.evaluation.evaluator import evaluate_for_card
+    from sbert_entail.evaluation.evaluator import evaluate_for_card, score_pairs
     from sbert_entail.model import update_card
 
     model = load_model(options)
-    report = evaluate_for_card(model, data, options.batch_size)
+    report = evaluate_for_card(model, data, score_pairs(model, data.pairs, options.batch_size))
     (print_json if options.json else print_report)(report, results)
     if options.update_card:
         update_card(model, folder)

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from sentence_transformers.base.evaluation import BaseEvaluator
+from torch import Tensor
 
-from sbert_entail.data.pairs import NamedPairs, read_labelled
+from sbert_entail.data.pairs import LabelledPairs, NamedPairs, read_labelled
 from sbert_entail.data.sources import Request
 from sbert_entail.evaluation.metric import EntailmentMetric
 from sbert_entail.labels import LABELS, label_key
@@ -61,18 +63,13 @@ class EntailmentEvaluator(BaseEvaluator):
 
     def report(self, model: EntailmentModel) -> dict[str, Any]:
         """Every figure. In ``confusion_matrix`` a row is the true label and a column the predicted one."""
-        head, pairs = trained_head(model), self._pairs
+        trained_head(model)
         probabilities = model.predict_proba(
-            list(zip(pairs.premises, pairs.hypotheses, strict=True)),
+            list(zip(self._pairs.premises, self._pairs.hypotheses, strict=True)),
             batch_size=self.batch_size,
             show_progress_bar=self.show_progress_bar,
         )
-        predictions = np.minimum(probabilities.argmax(axis=1), len(pairs.label_names) - 1)
-        report: dict[str, Any] = EntailmentMetric().compute(
-            predictions=predictions.tolist(), references=pairs.labels, labels=pairs.label_names
-        )
-        model.model_card_data.results[self.name or "evaluation pairs"] = report | {"steps": int(head.steps)}
-        return report
+        return _report(model, self.name or "evaluation pairs", self._pairs, probabilities)
 
     def __call__(
         self, model: Any, output_path: str | None = None, epoch: float = -1, steps: int = -1
@@ -90,11 +87,29 @@ class EntailmentEvaluator(BaseEvaluator):
         return self.prefix_name_to_metrics(flat, self.name)
 
 
-def evaluate_for_card(model: EntailmentModel, data: NamedPairs, batch_size: int = 32) -> dict[str, Any]:
-    """Evaluate with a progress bar, and note the result for the card under the data's name and Hub id."""
-    evaluator = EntailmentEvaluator(
-        data.pairs.to_dataset(), name=data.name, batch_size=batch_size, show_progress_bar=True
-    )
-    report = evaluator.report(model)
+def score_pairs(model: EntailmentModel, pairs: LabelledPairs, batch_size: int = 32) -> Tensor:
+    """The five scores of each pair, beside the head, with a progress bar."""
+    device = trained_head(model).mean.device
+    texts = list(zip(pairs.premises, pairs.hypotheses, strict=True))
+    return torch.from_numpy(model.scores(texts, batch_size=batch_size, show_progress_bar=True)).to(device)
+
+
+def evaluate_for_card(model: EntailmentModel, data: NamedPairs, scores: Tensor) -> dict[str, Any]:
+    """Evaluate from ``score_pairs``, and note the result for the card under the data's name and Hub id."""
+    report = _report(model, data.name, data.pairs, probabilities_of(model, scores))
     model.model_card_data.results[data.name]["id"] = data.hub_id
+    return report
+
+
+@torch.no_grad()
+def probabilities_of(model: EntailmentModel, scores: Tensor) -> np.ndarray:
+    return model.head.logits(scores).softmax(dim=-1).cpu().numpy()
+
+
+def _report(model: EntailmentModel, name: str, pairs: LabelledPairs, probabilities: np.ndarray) -> dict[str, Any]:
+    predictions = np.minimum(probabilities.argmax(axis=1), len(pairs.label_names) - 1)
+    report: dict[str, Any] = EntailmentMetric().compute(
+        predictions=predictions.tolist(), references=pairs.labels, labels=pairs.label_names
+    )
+    model.model_card_data.results[name] = report | {"steps": int(model.head.steps)}
     return report

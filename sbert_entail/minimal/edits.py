@@ -23,9 +23,9 @@ _LAST_PHRASE = re.compile(r" (?:in|on|at|near|during) (?:the|a|an|his|her|their)
 _LOWER_CASE_STARTS = re.compile(r"(The|A|An|It|He|She|They|We|You|This|That|There|These|Those|Our|My|His|Her|Your)\b")
 
 
-def is_plain(sentence: str) -> bool:
+def is_plain(sentence: str, longest: int = 14) -> bool:
     """A short, positive statement, of which an edit has the meaning that its rule says."""
-    return 4 <= len(sentence.split()) <= 14 and sentence[0].isupper() and not _NOT_PLAIN.search(sentence)
+    return 4 <= len(sentence.split()) <= longest and sentence[0].isupper() and not _NOT_PLAIN.search(sentence)
 
 
 def with_articles(sentence: str) -> str:

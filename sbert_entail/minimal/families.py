@@ -59,7 +59,7 @@ def _either_way(pair: MinimalPair, generator: random.Random) -> MinimalPair:
     return MinimalPair(premise, hypothesis, pair.label, pair.kind, pair.rests_on)
 
 
-def _swap(sentence: str, edited: str, relation: str, generator: random.Random) -> Iterator[MinimalPair]:
+def swap_pairs(sentence: str, edited: str, relation: str, generator: random.Random) -> Iterator[MinimalPair]:
     label = CONTRADICTION if relation in (OPPOSITE, RIVAL) else ENTAILMENT
     pair = MinimalPair(sentence, edited, label, relation, (sentence, edited, label))
     if relation in (GENERAL, DROPPED):
@@ -95,9 +95,9 @@ def _of_sentence(
     conflict = first(OPPOSITE, RIVAL)
     if conflict is None:
         return
-    yield from _swap(sentence, *conflict, generator)
+    yield from swap_pairs(sentence, *conflict, generator)
     if control := first(SYNONYM, GENERAL, DROPPED):
-        yield from _swap(sentence, *control, generator)
+        yield from swap_pairs(sentence, *control, generator)
     negated, chance = edits.negate(sentence, generator), generator.random()
     if negated and chance < 0.3:
         yield _either_way(MinimalPair(sentence, negated, CONTRADICTION, NEGATION), generator)
@@ -130,7 +130,9 @@ def _of_adjective(lexicon: Lexicon, generator: random.Random) -> Iterator[Minima
     opposite = generator.choice(lexicon.related(word, OPPOSITE))
     yield from _square(lambda *said: edits.fill(frame, *said), word, opposite, generator)
     if synonyms := lexicon.related(word, SYNONYM):
-        yield from _swap(edits.fill(frame, word), edits.fill(frame, generator.choice(synonyms)), SYNONYM, generator)
+        yield from swap_pairs(
+            edits.fill(frame, word), edits.fill(frame, generator.choice(synonyms)), SYNONYM, generator
+        )
 
 
 def _of_switch(lexicon: Lexicon, generator: random.Random) -> Iterator[MinimalPair]:
@@ -140,7 +142,7 @@ def _of_switch(lexicon: Lexicon, generator: random.Random) -> Iterator[MinimalPa
     word, *synonyms = generator.sample(these, len(these))
     yield from _square(lambda *said: edits.fill(frame, *said), word, generator.choice(those), generator)
     for synonym in synonyms[:1]:
-        yield from _swap(edits.fill(frame, word), edits.fill(frame, synonym), SYNONYM, generator)
+        yield from swap_pairs(edits.fill(frame, word), edits.fill(frame, synonym), SYNONYM, generator)
 
 
 def _of_kind(lexicon: Lexicon, generator: random.Random) -> Iterator[MinimalPair]:
@@ -149,7 +151,7 @@ def _of_kind(lexicon: Lexicon, generator: random.Random) -> Iterator[MinimalPair
     sentence = edits.fill(template, word)
     yield _either_way(MinimalPair(sentence, edits.fill(template, rival), CONTRADICTION, RIVAL), generator)
     if general := lexicon.related(word, GENERAL):
-        yield from _swap(sentence, edits.fill(template, generator.choice(general)), GENERAL, generator)
+        yield from swap_pairs(sentence, edits.fill(template, generator.choice(general)), GENERAL, generator)
     if generator.random() < 0.3:
         yield _either_way(
             MinimalPair(sentence, edits.fill(template, word, generator), CONTRADICTION, NEGATION), generator

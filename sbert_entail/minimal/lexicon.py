@@ -46,13 +46,13 @@ class Lexicon:
         self.kinds = [
             (words, templates)
             for kind in ours["kinds"]
-            if len(words := list(filter(self._has, kind["words"].split()))) > 1
+            if len(words := list(filter(self.has, kind["words"].split()))) > 1
             and (templates := self._share(kind["templates"]))
         ]
         self.switches = [
             (switch["things"], states)
             for switch in ours["switches"]
-            if not held_out and all(states := [list(filter(self._has, words)) for words in switch["states"]])
+            if not held_out and all(states := [list(filter(self.has, words)) for words in switch["states"]])
         ]
         self.adjectives = [
             word for word in self._related if self.is_a(word, ADJECTIVE, 0.4) and self.related(word, OPPOSITE)
@@ -60,15 +60,16 @@ class Lexicon:
 
     def related(self, word: str, relation: str) -> list[str]:
         """A held-out word may be generalised to any word, since "animal" cannot be held out with "fox"."""
-        if word not in self._related or not self._has(word):
+        if word not in self._related or not self.has(word):
             return []
         anything = self._held_out and relation == GENERAL
-        return [other for other in self._related[word][relation] if anything or self._has(other)]
+        return [other for other in self._related[word][relation] if anything or self.has(other)]
 
     def is_a(self, word: str, part: str, share: float = _MOSTLY) -> bool:
         return self._wordnet.share(word, part) >= share
 
-    def _has(self, word: str) -> bool:
+    def has(self, word: str) -> bool:
+        """Whether the word is on this lexicon's side of the hold-out."""
         return (word.lower() in self._reserved) == self._held_out
 
     def _share(self, templates: list[str]) -> list[str]:

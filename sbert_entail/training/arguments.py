@@ -27,6 +27,7 @@ def build_arguments(
     if missing := set(report_to) - {*get_available_reporting_integrations(), "all", "none"}:
         raise ValueError(f"The logger {min(missing)!r} is unknown or not installed. Check the name, or install it.")
     precision = choose_precision(recipe.precision)
+    has_families = recipe.minimal_pairs or recipe.word_swaps
     evaluates = has_eval and (recipe.eval_steps > 0 or recipe.epochs > 1)
     arguments = SentenceTransformerTrainingArguments(
         output_dir=str(folder),
@@ -43,7 +44,7 @@ def build_arguments(
         use_cpu=not torch.accelerator.is_available() or os.getenv("ACCELERATE_USE_CPU", "").lower() == "true",
         activation_checkpointing=recipe.gradient_checkpointing and not recipe.freeze_encoder,
         seed=recipe.seed,
-        batch_sampler=MiningSampler if recipe.mine else FamilySampler if recipe.minimal_pairs else "batch_sampler",
+        batch_sampler=MiningSampler if recipe.mine else FamilySampler if has_families else "batch_sampler",
         eval_strategy="no" if not evaluates else "steps" if recipe.eval_steps else "epoch",
         eval_steps=recipe.eval_steps or None,
         metric_for_best_model="dev_accuracy" if evaluates else None,

@@ -3,27 +3,45 @@
 from __future__ import annotations
 
 import torch
+from torch import Tensor
 
 from sbert_entail.data.pairs import LabelledPairs
-from sbert_entail.labels import ADMITS
-from sbert_entail.model import EntailmentModel, trained_head
+from sbert_entail.head import EntailmentHead
+from sbert_entail.targets import cross_entropy, target_of
 
 # A few pairs that are all right would otherwise drive the temperature to 0.
 _TEMPERATURES = torch.logspace(-2, 2, 161, base=2)
+_BIAS_STEPS = 200
 
 
 @torch.no_grad()
-def calibrate(model: EntailmentModel, pairs: LabelledPairs) -> float:
-    """Divide the logits by the temperature under which ``pairs`` are likeliest, and return it. No label changes."""
-    head = trained_head(model)
-    scores = model.scores(list(zip(pairs.premises, pairs.hypotheses, strict=True)), show_progress_bar=True)
-    logits = head.logits(torch.from_numpy(scores).to(head.mean.device)).cpu()
-    admitted = torch.tensor([ADMITS[pairs.label_names[label]] for label in pairs.labels])
+def calibrate(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bias: bool = False) -> float:
+    """Divide the logits by the temperature under which ``pairs`` are likeliest, and return it.
 
-    def likelihood(temperature: float) -> float:
-        return float((logits / temperature).log_softmax(dim=1).masked_fill(~admitted, -torch.inf).logsumexp(1).sum())
-
-    temperature: float = max(_TEMPERATURES.tolist(), key=likelihood)
+    That changes no label. With ``bias``, each class is also shifted until it is as likely as it is frequent.
+    """
+    logits = head.logits(scores).cpu()
+    targets = torch.tensor([target_of(pairs.label_names[label]) for label in pairs.labels])
+    temperature, shift = _best_temperature(logits, targets), torch.zeros(logits.shape[1])
+    if bias:
+        shift = temperature * _best_shift(logits / temperature, targets)
+        temperature = _best_temperature(logits + shift, targets)
     head.coefficients.div_(temperature)
-    head.intercept.div_(temperature)
+    head.intercept.add_(shift.to(head.intercept)).div_(temperature)
     return temperature
+
+
+def _best_temperature(logits: Tensor, targets: Tensor) -> float:
+    return min(
+        _TEMPERATURES.tolist(), key=lambda temperature: float(cross_entropy(logits / temperature, targets).sum())
+    )
+
+
+@torch.enable_grad()
+def _best_shift(logits: Tensor, targets: Tensor) -> Tensor:
+    """Gradient descent, with a unit Gaussian prior so that a class which the pairs lack is not ruled out."""
+    shift = torch.zeros(logits.shape[1], requires_grad=True)
+    for _ in range(_BIAS_STEPS):
+        loss = (cross_entropy(logits + shift, targets).sum() + shift.square().sum() / 2) / (len(logits) + 1)
+        shift = shift - torch.autograd.grad(loss, shift)[0]
+    return shift.detach()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import logging
@@ -9,15 +10,18 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from datasets import Dataset
 
 from sbert_entail.data.pairs import LabelledPairs, NamedPairs
 from sbert_entail.labels import ADMITS, LABELS
 from sbert_entail.minimal.families import MinimalPair, make_families, vocabulary
 from sbert_entail.minimal.lexicon import Lexicon
+from sbert_entail.minimal.swaps import make_swaps
+from sbert_entail.targets import target_of
 from sbert_entail.training.recipe import Recipe
 from sbert_entail.training.teacher import Teacher
-from sbert_entail.training.trainer import FEATURES
+from sbert_entail.training.trainer import as_dataset
 
 logger = logging.getLogger(__name__)
 
@@ -28,25 +32,32 @@ class Mixture:
             NamedPairs(source.name, source.hub_id, _sample(source.pairs, size, recipe.seed))
             for source, size in zip(sources, _sizes(recipe, sources), strict=True)
         ]
-        if recipe.minimal_pairs:
+        teacher = functools.cache(lambda: Teacher(recipe.teacher))
+        given = sum(len(part.pairs.labels) for part in self.parts)
+        if recipe.minimal_pairs or recipe.word_swaps:
             sentences = [text for source in sources for text in (*source.pairs.premises, *source.pairs.hypotheses)]
-            self.parts.append(_minimal_pairs(recipe, sentences))
+            self.parts.append(_minimal_pairs(recipe, sentences, teacher() if recipe.teacher else None))
         self.premises = [text for part in self.parts for text in part.pairs.premises]
         self.hypotheses = [text for part in self.parts for text in part.pairs.hypotheses]
-        self.admitted = [ADMITS[part.pairs.label_names[label]] for part in self.parts for label in part.pairs.labels]
+        self._labels = [part.pairs.label_names[label] for part in self.parts for label in part.pairs.labels]
+        self.targets = np.array([target_of(label) for label in self._labels], dtype=np.float32)
+        if recipe.distil_weight:
+            answers = teacher().predict_proba(list(zip(self.premises[:given], self.hypotheses[:given], strict=True)))
+            self.targets[:given] *= 1 - recipe.distil_weight
+            self.targets[:given, : len(LABELS)] += recipe.distil_weight * answers
 
     def __len__(self) -> int:
-        return len(self.admitted)
+        return len(self.targets)
 
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.premises, self.hypotheses, self.admitted]).encode()).hexdigest()
+        admitted = [ADMITS[label] for label in self._labels]
+        return hashlib.sha256(json.dumps([self.premises, self.hypotheses, admitted]).encode()).hexdigest()
 
     def for_card(self) -> list[dict[str, Any]]:
         return [{"name": part.name, "id": part.hub_id, "pairs": len(part.pairs.labels)} for part in self.parts]
 
     def to_dataset(self) -> Dataset:
-        columns = {"premise": self.premises, "hypothesis": self.hypotheses, "label": self.admitted}
-        return Dataset.from_dict(columns, FEATURES)
+        return as_dataset(self.premises, self.hypotheses, self.targets.tolist())
 
 
 def confirmed(pairs: Sequence[MinimalPair], teacher: Teacher) -> list[MinimalPair]:
@@ -76,10 +87,13 @@ def _sample(pairs: LabelledPairs, size: int, seed: int) -> LabelledPairs:
     return pairs.select(random.Random(seed).sample(rows, size)) if size < len(rows) else pairs
 
 
-def _minimal_pairs(recipe: Recipe, sentences: list[str]) -> NamedPairs:
-    families = make_families(sentences, Lexicon(vocabulary(sentences)), recipe.minimal_pairs, recipe.seed)
+def _minimal_pairs(recipe: Recipe, sentences: list[str], teacher: Teacher | None) -> NamedPairs:
+    lexicon = Lexicon(vocabulary(sentences))
+    families = make_families(sentences, lexicon, recipe.minimal_pairs, recipe.seed)
+    if recipe.word_swaps:
+        families += make_swaps(sentences, lexicon, recipe.word_swaps, recipe.seed)
     made = [pair for family in families for pair in family]
-    kept = confirmed(made, Teacher(recipe.teacher)) if recipe.teacher else made
+    kept = confirmed(made, teacher) if teacher else made
     logger.info("Made %d minimal pairs in %d families, and kept %d.", len(made), len(families), len(kept))
     labels = [LABELS.index(pair.label) for pair in kept]
     pairs = LabelledPairs([pair.premise for pair in kept], [pair.hypothesis for pair in kept], labels, LABELS)

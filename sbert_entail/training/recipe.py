@@ -44,16 +44,22 @@ class Recipe:
     freeze_encoder: bool = _setting("encode each text once, and train only the projection and the head")
     lora_rank: int = _setting("train a LoRA adapter of this rank, and merge it at the end; 0 trains all weights")
     projection: int = _setting("widen the embedding to this even width; 0 is no projection", most=16384)
+    new_head: bool = _setting("keep only the encoder of a trained model, and start its projection and head again")
     scores: str = _setting("the scores to use, by name or as the paper's letters")
     scale: float = _setting("the paper's s, the standard deviation of a normalised embedding", least=1e-9)
     init: str = _setting("how the head starts", choices=("standardised", "paper", "paper+1"))
     unrelated_weight: float = _setting("teach that a premise and another pair's hypothesis are neutral")
     ranking_weight: float = _setting("teach that a pair's own entailment or contradiction outranks those others")
+    ranking_scale: float = _setting("multiply the log odds that are ranked; above 1, a smaller lead is enough")
+    ranking_margin: float = _setting("rank as if there were e to this power times as many strangers")
     self_weight: float = _setting("teach that a sentence entails itself")
     mine: bool = _setting("put pairs that share a rare word in one batch, as harder strangers")
     minimal_pairs: int = _setting("add up to this many families of pairs that differ by one edit", most=1_000_000)
-    teacher: str = _setting("a cross-encoder that checks the minimal pairs; with none, all are kept")
+    word_swaps: int = _setting("add up to this many families of swaps that cover the lexicon", most=1_000_000)
+    teacher: str = _setting("a cross-encoder that checks minimal pairs and swaps; with none, all are kept")
+    distil_weight: float = _setting("the share of each label that the teacher's probabilities replace", most=1)
     calibrate: bool = _setting("fit the probabilities' temperature on the --eval pairs")
+    calibrate_bias: bool = _setting("with --calibrate, fit a shift for each class too, which can change labels")
     max_length: int = _setting("cut texts at this many tokens; 0 keeps the encoder's limit")
     precision: str = _setting("auto is bf16 where the hardware has it", choices=("auto", "fp32", "bf16", "fp16"))
     gradient_checkpointing: bool = _setting("save memory by computing activations twice")
@@ -66,6 +72,10 @@ class Recipe:
     def __post_init__(self) -> None:
         if not self.train:
             raise ValueError("The recipe names no training pairs. Give --train.")
+        if self.distil_weight and not self.teacher:
+            raise ValueError("--distil-weight needs a cross-encoder to learn from. Give --teacher.")
+        if self.calibrate_bias and not self.calibrate:
+            raise ValueError("--calibrate-bias is a part of --calibrate. Add that, or add --no-calibrate-bias.")
         if self.lora_rank and self.freeze_encoder:
             raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
 

@@ -14,12 +14,13 @@ from typing import Any, TypeVar
 import torch
 from accelerate.utils import broadcast_object_list
 from sentence_transformers import SentenceTransformerTrainingArguments
+from sentence_transformers.sentence_transformer.modules import Pooling
 from transformers import EarlyStoppingCallback, set_seed
 
 from sbert_entail.data.pairs import NamedPairs
-from sbert_entail.evaluation.evaluator import EntailmentEvaluator, evaluate_for_card
+from sbert_entail.evaluation.evaluator import EntailmentEvaluator, evaluate_for_card, score_pairs
 from sbert_entail.loss import EntailmentLoss
-from sbert_entail.model import EntailmentModel, find_head, projection_of, update_card
+from sbert_entail.model import PROJECTION_NAME, EntailmentModel, find_head, projection_of, update_card
 from sbert_entail.training.adapter import add_adapter, merge_adapter
 from sbert_entail.training.arguments import SaveWhatIsEvaluated, build_arguments, choose_precision, set_warmup
 from sbert_entail.training.calibration import calibrate
@@ -33,7 +34,14 @@ from sbert_entail.training.trainer import EntailmentTrainer
 logger = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
-_OF_THE_LOSS = ("head_learning_rate", "unrelated_weight", "ranking_weight", "self_weight")
+_OF_THE_LOSS = (
+    "head_learning_rate",
+    "unrelated_weight",
+    "ranking_weight",
+    "ranking_scale",
+    "ranking_margin",
+    "self_weight",
+)
 _NOT_IN_CARD = ("model", "train", "shares", "eval_steps", "save_steps", "log_steps")
 
 
@@ -102,11 +110,13 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
     model.model_card_data.results.clear()
     if recipe.lora_rank:
         merge_adapter(model)
-    if recipe.calibrate and run.eval is not None:
-        summary["temperature"] = calibrate(model, run.eval.pairs)
     model.save(run.output)  # Before the evaluation, so that stopping that loses nothing.
     if run.eval is not None:
-        summary["eval"] = evaluate_for_card(model, run.eval)
+        scores = score_pairs(model, run.eval.pairs)
+        if recipe.calibrate:
+            summary["temperature"] = calibrate(model.head, scores, run.eval.pairs, bias=recipe.calibrate_bias)
+            model.save(run.output)
+        summary["eval"] = evaluate_for_card(model, run.eval, scores)
         update_card(model, run.output)
     return summary
 
@@ -119,6 +129,8 @@ def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentL
         if not 2 < recipe.max_length <= limit:
             raise ValueError(f"--max-length is {recipe.max_length}, and must be from 3 to {limit} for this encoder.")
         model.max_seq_length = recipe.max_length
+    if recipe.new_head:
+        _keep_only_encoder(model)
     if not recipe.dropout:
         for module in model.modules():
             if isinstance(module, torch.nn.Dropout):
@@ -134,6 +146,15 @@ def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentL
     if recipe.projection and not projection_of(model):
         model.add_projection(recipe.projection)
     return model, EntailmentLoss(model, scores=recipe.scores, scale=recipe.scale, init=recipe.init, **options)
+
+
+def _keep_only_encoder(model: EntailmentModel) -> None:
+    model.remove_head()
+    if (projection := projection_of(model)) is None:
+        return
+    delattr(model, PROJECTION_NAME)
+    if projection.module_input_name == "token_embeddings":
+        model[-1] = Pooling(projection.in_features, include_prompt=model[-1].include_prompt)
 
 
 def _on_first_rank(arguments: SentenceTransformerTrainingArguments, work: Callable[[], _Result]) -> _Result:

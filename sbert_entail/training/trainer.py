@@ -18,15 +18,25 @@ from sbert_entail.data.pairs import clean_text, read_labelled
 from sbert_entail.data.sources import Request
 from sbert_entail.head_rate import last_head_rate
 from sbert_entail.inputs import warn_of_cut_texts
-from sbert_entail.labels import ADMITS
 from sbert_entail.loss import EntailmentLoss
 from sbert_entail.model import HEAD_NAME, PROJECTION_NAME, find_head, projection_of
+from sbert_entail.targets import target_of
 from sbert_entail.training.checkpoints import CheckpointOnSignal, last_whole_checkpoint
 
 logger = logging.getLogger(__name__)
 
-# A label travels as the classes that it admits, so that two-class and three-class data can share a loss.
-FEATURES = Features({"premise": Value("string"), "hypothesis": Value("string"), "label": List(Value("bool"))})
+# A label travels as a row of targets, so that two classes, three classes and soft labels can share a loss.
+FEATURES = Features({"premise": Value("string"), "hypothesis": Value("string"), "label": List(Value("float32"))})
+
+
+def as_dataset(premises: list[str], hypotheses: list[str], targets: list[list[float]]) -> Dataset:
+    return Dataset.from_dict(dict(zip(ROLES, (premises, hypotheses, targets), strict=True)), FEATURES)
+
+
+def _has_label_rows(features: Features) -> bool:
+    """Whether the labels are already rows of a matrix, which the loss reads."""
+    kind = getattr(getattr(features.get("label"), "feature", None), "dtype", "")
+    return set(ROLES) <= features.keys() and kind.startswith(("bool", "float"))
 
 
 class _Collator(SentenceTransformerDataCollator):
@@ -117,16 +127,18 @@ class EntailmentTrainer(SentenceTransformerTrainer):
     def _by_name(self, dataset: Any, name: str | None) -> Any:
         loss = self.loss.get(name or "") if isinstance(self.loss, dict) else self.loss
         features = getattr(dataset, "features", None) or {}
-        if not isinstance(loss, EntailmentLoss) or features == FEATURES:
+        if not isinstance(loss, EntailmentLoss):
             return dataset
+        if _has_label_rows(features):
+            return dataset.select_columns(list(ROLES))
         # A ClassLabel says what its own ids mean.
         labels = None if any(hasattr(feature, "names") for feature in features.values()) else loss.labels
         if isinstance(dataset, IterableDataset):
             return _stream_by_name(dataset, labels)
         pairs = read_labelled(dataset, Request({}), labels)
         warn_of_cut_texts(self.model, list({*pairs.premises, *pairs.hypotheses}))
-        admitted = [ADMITS[pairs.label_names[label]] for label in pairs.labels]
-        return Dataset.from_dict(dict(zip(ROLES, (pairs.premises, pairs.hypotheses, admitted), strict=True)), FEATURES)
+        targets = [target_of(pairs.label_names[label]) for label in pairs.labels]
+        return as_dataset(pairs.premises, pairs.hypotheses, targets)
 
 
 def _stream_by_name(dataset: IterableDataset, labels: tuple[str, ...] | None) -> IterableDataset:
@@ -138,7 +150,7 @@ def _stream_by_name(dataset: IterableDataset, labels: tuple[str, ...] | None) ->
         return {
             "premise": clean_text(row[premise], "premise", where),
             "hypothesis": clean_text(row[hypothesis], "hypothesis", where),
-            "label": list(ADMITS[reader.read(row[label], where)]),
+            "label": target_of(reader.read(row[label], where)),
         }
 
     others = [column for column in dataset.column_names if column not in ROLES]
