@@ -25,6 +25,7 @@ from sbert_entail.training.recipe import load_recipe
 from sbert_entail.training.teacher import Teacher
 
 CROSS_ENCODERS = ("cross-encoder/nli-MiniLM2-L6-H768", "cross-encoder/nli-deberta-v3-small")
+SWAPS = (OPPOSITE, RIVAL, SYNONYM, GENERAL)
 Rows = list[dict[str, Any]]
 
 
@@ -79,7 +80,7 @@ class Suite:
         result |= {f"unrelated, {name}": called(some(pairs), 2) for name, pairs in self.unrelated().items()}
         flat = list(dict.fromkeys(pair for family in self.minimal for pair in family))
         for name, kinds in {
-            "one-word swaps": (OPPOSITE, RIVAL, SYNONYM, GENERAL),
+            "one-word swaps": SWAPS,
             "swaps that conflict": (OPPOSITE, RIVAL),
             "swaps that do not": (SYNONYM, GENERAL),
             "dropped modifiers": (families.DROPPED,),

@@ -8,10 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
-from tqdm.auto import tqdm
 
 from sbert_entail import EntailmentModel
-from sbert_entail.scores import all_scores
 from sbert_entail.training.recipe import load_recipe
 from sbert_entail.training.teacher import Teacher
 
@@ -40,14 +38,8 @@ class Ours(Encoder):
     def proba(self, pairs: Pairs) -> np.ndarray:
         return self.model.predict_proba(zip(*map(self.embed, zip(*pairs, strict=True)), strict=True))
 
-    @torch.no_grad()
     def best_contradiction(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[int]:
-        head, stored, best = self.model.head, self.embed(hypotheses), []
-        for queries in tqdm(self.embed(premises).split(64), desc="Ranking"):
-            scores = torch.cat([all_scores(queries, part, head.scale) for part in stored.split(16)], dim=1)
-            logits = head.logits(scores)
-            best += (logits[..., 2] - logits[..., :2].logsumexp(dim=-1)).argmax(dim=1).tolist()
-        return best
+        return self.model.proba_matrix(self.embed(premises), self.embed(hypotheses))[..., 2].argmax(axis=1).tolist()
 
 
 class Cosine(Encoder):

@@ -12,14 +12,24 @@ if TYPE_CHECKING:
     from sbert_entail.evaluation.evaluator import EntailmentEvaluator
     from sbert_entail.loss import EntailmentLoss
     from sbert_entail.model import EntailmentModel
+    from sbert_entail.search.index import EntailmentIndex
     from sbert_entail.training.trainer import EntailmentTrainer
 
 __version__ = "0.1.0"
-__all__ = ["LABELS", "EntailmentEvaluator", "EntailmentLoss", "EntailmentModel", "EntailmentTrainer", "load_pairs"]
+__all__ = [
+    "LABELS",
+    "EntailmentEvaluator",
+    "EntailmentIndex",
+    "EntailmentLoss",
+    "EntailmentModel",
+    "EntailmentTrainer",
+    "load_pairs",
+]
 
 # Importing sentence-transformers takes seconds, so each name is imported when it is first used.
 _MODULES = {
     "EntailmentEvaluator": "evaluation.evaluator",
+    "EntailmentIndex": "search.index",
     "EntailmentLoss": "loss",
     "EntailmentModel": "model",
     "EntailmentTrainer": "training.trainer",

@@ -107,6 +107,10 @@ class EntailmentHead(nn.Module):
         standard = (scores - self.mean) * (self._used / self.deviation)
         return (standard[..., None, :] * coefficients).sum(dim=-1) + intercept  # A matrix product would be autocast.
 
+    @torch.no_grad()
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return self.logits(scores.to(self.mean.device)).softmax(dim=-1)
+
     def observe(self, scores: Tensor) -> None:
         """Count a training batch's scores towards the next step's statistics."""
         centred = scores.detach() - self.mean

@@ -37,7 +37,7 @@ def head_to_json(head: EntailmentHead, model: nn.Module) -> dict[str, Any]:
             "mean": head.mean.tolist(),
             "deviation": head.deviation.tolist(),
         },
-        "encoder_fingerprint": _fingerprint(model).tolist(),
+        "encoder_fingerprint": fingerprint(model).tolist(),
     }
 
 
@@ -72,11 +72,11 @@ def damaged(source: str, cause: str) -> ModelError:
 
 def fits_encoder(saved: Mapping[str, Any], model: nn.Module) -> bool:
     """Whether the sampled weights are the ones that were saved, perhaps rounded to half precision since."""
-    then, now = torch.tensor(saved["encoder_fingerprint"]), _fingerprint(model)
+    then, now = torch.tensor(saved["encoder_fingerprint"]), fingerprint(model)
     return any(torch.equal(then.to(dtype).float(), now) for dtype in (torch.float32, torch.float16, torch.bfloat16))
 
 
-def _fingerprint(model: nn.Module) -> Tensor:
+def fingerprint(model: nn.Module) -> Tensor:
     """A few weights from across the encoder. Unlike a hash, they can be compared after a change of precision."""
     matrices = [
         parameter.detach().reshape(-1)

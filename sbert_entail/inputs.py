@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -14,6 +14,9 @@ from transformers import PreTrainedTokenizerBase
 
 from sbert_entail.data.pairs import clean_text
 from sbert_entail.errors import DataError, ModelError
+
+_ROWS = 1024
+_WORTH_A_PROGRESS_BAR = 5000
 
 
 def is_one_pair(pairs: object) -> bool:
@@ -42,18 +45,64 @@ def embed_pairs(model: SentenceTransformer, pairs: Iterable[Any], **encode_optio
                 rows.append(-len(vectors))
             else:
                 rows.append(texts.setdefault(clean_text(item, role, where), len(texts)))
-    parts = []
-    if texts:
-        warn_of_cut_texts(model, list(texts))
-        was_training = model.training
-        parts.append(model.encode(list(texts), convert_to_tensor=True, **encode_options).float())
-        model.train(was_training)
+    parts = [encode(model, list(texts), **encode_options)] if texts else []
     if vectors:  # Reversed, because their rows count from the end.
         parts.append(torch.stack([vector.to(model.device) for vector in reversed(vectors)]))
     embeddings = torch.cat([part.to(model.device) for part in parts]) if parts else torch.zeros(0, width or 2)
-    if not embeddings.isfinite().all():
-        raise ModelError("An embedding holds NaN or infinity. If the model made it, load the model in float32.")
     return embeddings, torch.tensor(rows, dtype=torch.long).view(-1, 2)
+
+
+def listed(items: Any, role: str) -> tuple[Sequence[Any] | np.ndarray | Tensor, bool]:
+    """Texts or embeddings as something with a length, and whether one was given alone."""
+    if isinstance(items, str) or (_is_numbers(items) and items.ndim == 1 and len(items)):
+        return [items], True
+    if isinstance(items, (Mapping, bytes)) or hasattr(items, "itertuples") or not isinstance(items, Iterable):
+        raise DataError(f"The {role} is a {type(items).__name__}. Give a text or an embedding, or a list of them.")
+    items = items if _is_numbers(items) and items.ndim == 2 else list(items)
+    return ([items], True) if isinstance(items, list) and _is_list_of_floats(items) else (items, False)
+
+
+def embed(model: SentenceTransformer, items: Any, role: str, **encode_options: Any) -> np.ndarray | Tensor:
+    """``(n, d)`` from what ``listed`` returns. A matrix of embeddings is checked, and not copied."""
+    refuse_truncation(model)
+    width = embedding_width(model)
+    if _is_numbers(items) and len(items):
+        _checked_vector(items[0], width, f"Each {role}")
+        for start in range(0, len(items), _ROWS):
+            part = items[start : start + _ROWS]
+            finite = (part.isfinite() if isinstance(part, Tensor) else np.isfinite(part)).all(1).tolist()
+            if not all(finite):
+                raise _not_finite(f"{role.capitalize()} {start + finite.index(False)}")
+        return items
+    embeddings = torch.empty(len(items), width)
+    rows_of: dict[str, list[int]] = {}
+    for row, item in enumerate(items):
+        where = f"{role.capitalize()} {row}"
+        item = np.array(item) if isinstance(item, list) and _is_list_of_floats(item) else item
+        if isinstance(item, (np.ndarray, Tensor)):
+            embeddings[row] = _checked_vector(item, width, where)
+        else:
+            rows_of.setdefault(clean_text(item, "text", where, holder=role), []).append(row)
+    if rows_of:
+        for rows, embedding in zip(rows_of.values(), encode(model, list(rows_of), **encode_options).cpu(), strict=True):
+            embeddings[rows] = embedding
+    return embeddings
+
+
+def encode(model: SentenceTransformer, texts: list[str], **options: Any) -> Tensor:
+    warn_of_cut_texts(model, texts)
+    was_training = model.training
+    if options.get("show_progress_bar") is None and len(texts) >= _WORTH_A_PROGRESS_BAR:
+        options["show_progress_bar"] = True
+    embeddings: Tensor = model.encode(texts, convert_to_tensor=True, **options).float()
+    model.train(was_training)
+    if not embeddings.isfinite().all():
+        raise _not_finite("An embedding")
+    return embeddings
+
+
+def embedding_width(model: SentenceTransformer) -> int:
+    return model.get_embedding_dimension() or len(model.encode("width"))
 
 
 def warn_of_cut_texts(model: SentenceTransformer, texts: Sequence[str]) -> None:
@@ -98,4 +147,20 @@ def _checked_vector(item: np.ndarray | Tensor, width: int | None, what: str) -> 
         raise DataError(f"{what} is an array of {item.dtype}. Pass floating-point embeddings, not quantised ones.")
     if item.ndim != 1 or len(item) != (width or len(item)):
         raise DataError(f"{what} has shape {tuple(item.shape)}, not ({width},). Pass one embedding from this model.")
-    return item.detach().float() if isinstance(item, Tensor) else torch.from_numpy(item.astype(np.float32))
+    vector = item.detach().float() if isinstance(item, Tensor) else torch.from_numpy(np.array(item, dtype=np.float32))
+    if not vector.isfinite().all():
+        raise _not_finite(what)
+    return vector
+
+
+def _not_finite(what: str) -> ModelError:
+    return ModelError(f"{what} holds NaN or infinity. If the model made it, load the model in float32.")
+
+
+def _is_numbers(items: Any) -> TypeGuard[np.ndarray | Tensor]:
+    return isinstance(items, Tensor) or (isinstance(items, np.ndarray) and items.dtype.kind in "fiub")
+
+
+def _is_list_of_floats(items: list[Any]) -> bool:
+    """An embedding as JSON or a database returns it."""
+    return bool(items) and all(isinstance(item, (float, np.floating)) for item in items)

@@ -23,8 +23,9 @@ from sbert_entail.errors import ModelError
 from sbert_entail.files import atomic_folder
 from sbert_entail.head import EntailmentHead
 from sbert_entail.head_format import CONFIG_KEY, HEAD_FILE
-from sbert_entail.inputs import embed_pairs, is_one_pair, refuse_truncation
+from sbert_entail.inputs import embed_pairs, embedding_width, is_one_pair, refuse_truncation
 from sbert_entail.labels import LABELS
+from sbert_entail.matrix import score_matrix
 from sbert_entail.ready_made import weights as ready_made
 from sbert_entail.scores import DEFAULT_SCALE, check_width, pair_scores
 
@@ -98,8 +99,7 @@ class EntailmentModel(SentenceTransformer):
     ) -> np.ndarray:
         """The probabilities of entailment, neutral and contradiction, ``(n, 3)``."""
         head = trained_head(self)
-        scores = self._scores(pairs, batch_size, show_progress_bar).to(head.mean.device)
-        return head.logits(scores).softmax(dim=-1).cpu().numpy()
+        return head.probabilities(self._scores(pairs, batch_size, show_progress_bar)).cpu().numpy()
 
     @torch.no_grad()
     def scores(
@@ -107,6 +107,26 @@ class EntailmentModel(SentenceTransformer):
     ) -> np.ndarray:
         """The raw entailment, neutral, contradiction, sim_mul and sim_diff scores, ``(n, 5)``. They need no head."""
         return self._scores(pairs, batch_size, show_progress_bar).cpu().numpy()
+
+    @torch.no_grad()
+    def proba_matrix(
+        self, premises: Any, hypotheses: Any, *, batch_size: int = 32, show_progress_bar: bool | None = None
+    ) -> np.ndarray:
+        """``predict_proba`` of each of ``n`` premises with each of ``m`` hypotheses, ``(n, m, 3)``.
+
+        Either side is a list of texts, or embeddings from ``encode``. Little memory is needed beyond the result.
+        """
+        head = trained_head(self)
+        options = {"batch_size": batch_size, "show_progress_bar": show_progress_bar}
+        return score_matrix(self, premises, hypotheses, head.scale, head.probabilities, **options)
+
+    @torch.no_grad()
+    def score_matrix(
+        self, premises: Any, hypotheses: Any, *, batch_size: int = 32, show_progress_bar: bool | None = None
+    ) -> np.ndarray:
+        """``scores`` of each premise with each hypothesis, ``(n, m, 5)``. It takes what ``proba_matrix`` takes."""
+        options = {"batch_size": batch_size, "show_progress_bar": show_progress_bar}
+        return score_matrix(self, premises, hypotheses, scale_of(self), lambda scores: scores, **options)
 
     def add_projection(self, width: int) -> None:
         """Widen the embedding to ``width`` with stock modules. Call it before training.
@@ -123,7 +143,9 @@ class EntailmentModel(SentenceTransformer):
         with self._without_head():
             position = next((i for i, module in enumerate(self) if isinstance(module, Pooling)), None)
             if position is None:
-                self.add_module(PROJECTION_NAME, Dense(_width(self), width, activation_function=None).to(device, dtype))
+                self.add_module(
+                    PROJECTION_NAME, Dense(embedding_width(self), width, activation_function=None).to(device, dtype)
+                )
                 return
             pooling = self[position]
             for name, _ in list(self.named_children())[position:]:
@@ -219,9 +241,7 @@ class EntailmentModel(SentenceTransformer):
         embeddings, rows = embed_pairs(
             self, [pairs] if single else pairs, batch_size=batch_size, show_progress_bar=show_progress_bar
         )
-        head = find_head(self)
-        scale = DEFAULT_SCALE if head is None else head.scale
-        scores = embeddings.new_empty(len(rows), 5)
+        scores, scale = embeddings.new_empty(len(rows), 5), scale_of(self)
         for part, into in zip(rows.split(_SCORING_ROWS), scores.split(_SCORING_ROWS), strict=True):
             into.copy_(pair_scores(embeddings[part[:, 0]], embeddings[part[:, 1]], scale))
         return scores[0] if single else scores
@@ -265,6 +285,11 @@ def trained_head(model: nn.Module) -> EntailmentHead:
     return head
 
 
+def scale_of(model: nn.Module) -> float:
+    head = find_head(model)
+    return DEFAULT_SCALE if head is None else head.scale
+
+
 def projection_of(model: nn.Module) -> Dense | None:
     return dict(model.named_children()).get(PROJECTION_NAME)
 
@@ -278,7 +303,7 @@ def update_card(model: EntailmentModel, folder: Path, load_as: str | None = None
 def attach_head(model: SentenceTransformer, head: EntailmentHead) -> None:
     """Give ``model`` a head. Checkpoints reload through the model's class, so it becomes an ``EntailmentModel``."""
     refuse_truncation(model)
-    check_width(_width(model))
+    check_width(embedding_width(model))
     if not isinstance(model, EntailmentModel):
         own = type(model)
         model.__class__ = (
@@ -287,7 +312,3 @@ def attach_head(model: SentenceTransformer, head: EntailmentHead) -> None:
         model.model_card_data = EntailmentCardData.adopt(model.model_card_data)
         model.model_card_data.register_model(model)
     model.add_module(HEAD_NAME, head.to(model.device))
-
-
-def _width(model: SentenceTransformer) -> int:
-    return model.get_embedding_dimension() or len(model.encode("width"))

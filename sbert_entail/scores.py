@@ -73,7 +73,7 @@ def normalise(embeddings: Tensor, scale: float) -> Tensor:
 
 def entailment(y: Tensor, x: Tensor) -> Tensor:
     """``(prod_k 1 - sigmoid(-y_k) sigmoid(x_k)) ** (1 / d)``: the premise knows all that the hypothesis knows."""
-    return _log_included(y, x).mean(dim=-1).exp()
+    return log_included(y, x).mean(dim=-1).exp()
 
 
 def contradiction(y: Tensor, x: Tensor) -> Tensor:
@@ -83,7 +83,7 @@ def contradiction(y: Tensor, x: Tensor) -> Tensor:
     where ``k'`` is ``k``'s place in the other half. That is entailment's factor, for the negated, swapped premise.
     """
     swapped = y.roll(y.shape[-1] // 2, dims=-1)
-    return -_log_included(-swapped, x).mean(dim=-1).expm1()
+    return -log_included(-swapped, x).mean(dim=-1).expm1()
 
 
 def neutral(entailed: Tensor, contradicted: Tensor) -> Tensor:
@@ -101,7 +101,7 @@ def sim_diff(y: Tensor, x: Tensor) -> Tensor:
     return (x.sigmoid() - y.sigmoid()).abs().mean(dim=-1)
 
 
-def _log_included(y: Tensor, x: Tensor) -> Tensor:
+def log_included(y: Tensor, x: Tensor) -> Tensor:
     """``log(1 - sigmoid(-y) sigmoid(x))``, as ``log(sigmoid(-x) + sigmoid(x) sigmoid(y))`` so nothing cancels."""
     log_known = torch.nn.functional.logsigmoid(x)
     log_unknown = log_known - x

@@ -42,12 +42,14 @@ def test_strangers_are_neutral_unless_a_sentence_links_them(trained, matrix):
     assert added(trained, unrelated_weight=0.5) == pytest.approx(-0.5 * np.log(matrix[STRANGERS, 1]).mean(), rel=1e-3)
 
 
-def test_a_pairs_own_relation_is_ranked_against_the_strangers(trained, matrix):
+@pytest.mark.parametrize(("scale", "margin"), [(1, 0), (3, 4.5)])
+def test_a_pairs_own_relation_is_ranked_against_the_strangers(trained, matrix, scale, margin):
     losses = []
     for row in (0, 1, 3, 4):
         odds = matrix[row, :, LABEL_IDS[row]] / np.delete(matrix[row], LABEL_IDS[row].item(), axis=1).sum(axis=1)
-        losses.append(-np.log(odds[row] / (odds[row] + odds[STRANGERS[row]].sum())))
-    assert added(trained, ranking_weight=2) == pytest.approx(2 * np.mean(losses), rel=1e-3)
+        losses.append(np.log1p(np.exp(margin) * ((odds[STRANGERS[row]] / odds[row]) ** scale).sum()))
+    found = added(trained, ranking_weight=2, ranking_scale=scale, ranking_margin=margin)
+    assert found == pytest.approx(2 * np.mean(losses), rel=1e-3)
 
 
 def test_a_sentence_entails_itself(trained):

@@ -38,7 +38,10 @@ def test_embeddings_and_gradients_are_those_of_the_padded_batch(encoder, kind, a
     together = outcome(embed_together(model, model, *parts.features(model))[1:3])
     assert len(calls) == passes
     torch.testing.assert_close(
-        together, outcome([model(column)["sentence_embedding"] for column in parts.features(model)]), atol=2e-5, rtol=1e-4
+        together,
+        outcome([model(column)["sentence_embedding"] for column in parts.features(model)]),
+        atol=2e-5,
+        rtol=1e-4,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from sbert_entail import EntailmentModel
+from sbert_entail import EntailmentIndex, EntailmentModel
 from sbert_entail.ready_made import weights
 from tests import parts
 from tests.loopback_hub import TOKEN
@@ -57,6 +57,13 @@ def test_it_is_the_default_of_the_commands(model, cli, pairs_file, encoder):
     assert cli("evaluate", "--data", pairs_file, "--json").json["accuracy"] == right.mean()
     assert "--model" in cli("evaluate", "--data", pairs_file, "--update-card").error
     assert re.match(r"The ready-made model.*outside\. +entailment.*This is a toy", cli("demo").out, re.S)
+
+
+def test_the_demos_planted_conflicts_come_first(model):
+    index = EntailmentIndex(model)
+    index.add((parts.ROOT / "sbert_entail" / "data" / "facts.txt").read_text().splitlines())
+    assert {(pair.first.id, pair.second.id) for pair in index.conflicts(4)} == {(3, 16), (4, 19), (8, 25), (9, 22)}
+    assert [(pair.first.id, pair.second.id) for pair in index.duplicates(1)] == [(10, 23)]
 
 
 def test_its_card_is_of_these_weights(model):

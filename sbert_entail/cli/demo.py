@@ -1,4 +1,4 @@
-"""Show the ready-made model, then train a toy model in about two minutes, save it, load it and show that."""
+"""Show the ready-made model and its search, then train, save and load a toy model in about two minutes."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import argparse
 import logging
 import tempfile
 from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from sbert_entail.cli.conflicts import pairs_as_json, print_pairs
 from sbert_entail.cli.printing import print_json, print_table, printable
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.data.toy import toy_pairs
@@ -30,6 +32,7 @@ _EVERYDAY = (
     ("The invoice is due on Friday.", "The invoice is due on Monday."),
     ("The invoice is due on Friday.", "My cousin keeps bees."),
 )
+_FACTS, _PLANTED = resources.files("sbert_entail.data").joinpath("facts.txt"), 4
 NOTE = (
     "This is a toy. It has learned from sentences made from a few templates, and knows little else.\n"
     "For real work, use the ready-made model, or run `sbert-entail train` on real pairs."
@@ -54,15 +57,22 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         check_output(options.output, resume=False, overwrite=False)
 
     from sbert_entail.model import EntailmentModel
+    from sbert_entail.search.index import EntailmentIndex
     from sbert_entail.training.run import Run, train
 
     try:
-        ready_made = _predictions(EntailmentModel.pretrained(), _EVERYDAY)
+        index = EntailmentIndex()
+        ready_made = _predictions(index.model, _EVERYDAY)
+        index.add(facts := _FACTS.read_text("utf-8").splitlines(), ids=range(1, len(facts) + 1))
+        conflicts = index.conflicts(top_k=_PLANTED)
     except HubError as error:  # The toy may still train, from an encoder in a folder.
         logger.warning("The ready-made model is left out. %s", error)
-        ready_made = []
+        ready_made, conflicts = [], []
     if ready_made and not options.json:
         _show("The ready-made model, with no training:", ready_made, results)
+        print(f"The likeliest conflicts among {len(index)} facts, in which {_PLANTED} were planted:\n", file=results)
+        print_pairs(conflicts, "line", results)
+        print(file=results, flush=True)
 
     seen, unseen = toy_pairs()
     with tempfile.TemporaryDirectory() as scratch:
@@ -74,8 +84,8 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         toy = _predictions(EntailmentModel(folder), _SHOWN)
     pairs, accuracy = summary["pairs"], summary["eval"]["accuracy"]
     if options.json:
-        whole = {"ready_made": ready_made, "note": NOTE, "pairs": pairs, "accuracy": accuracy, "predictions": toy}
-        print_json(whole, results)
+        whole = {"ready_made": ready_made, "conflicts": pairs_as_json(conflicts, "line")}
+        print_json(whole | {"note": NOTE, "pairs": pairs, "accuracy": accuracy, "predictions": toy}, results)
         return
     _show(
         f"Trained on {pairs:,} toy pairs, saved and reloaded: {accuracy:.0%} right on others like them.", toy, results

@@ -21,14 +21,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_model(options: argparse.Namespace) -> EntailmentModel:
     """Load the model, and refuse one that cannot predict before any pairs are encoded."""
-    import torch
-
     from sbert_entail.model import EntailmentModel, trained_head
 
-    try:
-        torch.empty(0, device=options.device)
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"The device {options.device!r} is not available here. Leave out --device.") from error
+    check_device(options.device)
     if options.model is None:
         if options.revision:
             raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
@@ -36,6 +31,15 @@ def load_model(options: argparse.Namespace) -> EntailmentModel:
     model = EntailmentModel(options.model, revision=options.revision, device=options.device)
     trained_head(model)
     return model
+
+
+def check_device(device: str | None) -> None:
+    import torch
+
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"The device {device!r} is not available here. Leave out --device.") from error
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, *, labelled: bool) -> None:

@@ -25,12 +25,12 @@ def print_json(value: Any, stream: TextIO) -> None:
 def print_table(rows: Sequence[Sequence[object]], stream: TextIO) -> None:
     """Aligned columns, with those that hold no words to the right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    columns = list(zip(*cells, strict=True))
+    columns = [
+        (str.ljust if re.search(r"[^\W\d]", "".join(column[1:])) else str.rjust, max(map(len, column)))
+        for column in zip(*cells, strict=True)
+    ]
     for row in cells:
-        aligned = (
-            (cell.ljust if re.search(r"[^\W\d]", "".join(column[1:])) else cell.rjust)(max(map(len, column)))
-            for cell, column in zip(row, columns, strict=True)
-        )
+        aligned = (align(cell, width) for cell, (align, width) in zip(row, columns, strict=True))
         print("  ".join(aligned).rstrip(), file=stream)
 
 

@@ -63,6 +63,12 @@ def read_workbook(file: File, columns: Mapping[str, str], split: str | None) -> 
     return table_from_grid(name, grid(), columns, unit="row", ragged=True), bool(named)
 
 
+def sheets(file: File) -> list[tuple[str, list[Cells]]]:
+    """Each sheet's title, and its rows that are not blank."""
+    with _workbook(file) as book:
+        return [(sheet.title, list(_cells(sheet))) for sheet in book.worksheets]
+
+
 def _cells(sheet: Any) -> Iterator[Cells]:
     sheet.reset_dimensions()  # Some writers record a wrong size, which would cut the sheet short.
     for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):

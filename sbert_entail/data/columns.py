@@ -86,10 +86,10 @@ def _candidates(names: Sequence[str], mapping: Mapping[str, str]) -> dict[str, l
     premise, hypothesis = next((pair for pair in pairs if all(pair)), halves[0] if halves else ([], []))
     label = next((found for key in _LABEL_NAMES if (found := _with_key(names, key))), [])
     usual = {"premise": premise, "hypothesis": hypothesis, "label": label}
-    return usual | {role: _named(names, wanted) for role, wanted in mapping.items()}
+    return usual | {role: named_columns(names, wanted) for role, wanted in mapping.items()}
 
 
-def _named(names: Sequence[str], wanted: str) -> list[str]:
+def named_columns(names: Sequence[str], wanted: str) -> list[str]:
     if wanted in names:
         return [wanted]
     if wanted.isdecimal():

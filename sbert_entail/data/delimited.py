@@ -6,25 +6,32 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from sbert_entail.data.streams import MAX_LINE, File
 from sbert_entail.data.table import HEADER_SEARCH_ROWS, Cells, Table, find_header, table_from_grid
 from sbert_entail.errors import DataError
+
+IsHeader = Callable[[list[str]], bool]
 
 _SEPARATORS = "\t,;|"
 _QUOTED_CELL = re.compile(r' *"[^"]*(?:""[^"]*)*" *')
 
 
 def read_delimited(file: File, columns: Mapping[str, str], separator: str | None = None) -> Table:
-    return table_from_grid(file.name, read_cells(file, columns, separator), columns, unit="line", ragged=False)
+    cells = read_cells(file, separator, lambda row: is_header_of_pairs(row, columns))
+    return table_from_grid(file.name, cells, columns, unit="line", ragged=False)
 
 
-def read_cells(file: File, columns: Mapping[str, str], separator: str | None = None) -> Iterator[Cells]:
+def is_header_of_pairs(cells: list[str], columns: Mapping[str, str]) -> bool:
+    return find_header([(0, cells)], {role: name for role, name in columns.items() if not name.isdigit()}) is not None
+
+
+def read_cells(file: File, separator: str | None, is_header: IsHeader = lambda _: False) -> Iterator[Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     head = list(itertools.islice((line for line in file.lines() if line.strip()), HEADER_SEARCH_ROWS))
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE) if head else None
-    separator = declared[1] if declared else separator or _choose_separator(head, columns)
+    separator = declared[1] if declared else separator or _choose_separator(head, is_header)
     if separator == "\t" and _quotes_are_text(file):
         rows: Iterator[Cells] = ((n, line.rstrip("\r\n").split("\t")) for n, line in enumerate(file.lines(), start=1))
     else:
@@ -53,15 +60,15 @@ def _without_padding(lines: Iterable[str]) -> Iterator[str]:
         yield content + "\n" if content.endswith('"') else line
 
 
-def _choose_separator(head: list[str], columns: Mapping[str, str]) -> str:
+def _choose_separator(head: list[str], is_header: IsHeader) -> str:
     """The one that reveals a header, or else the one that cuts the most lines into the same number of cells."""
     regular = {}
     for separator in _SEPARATORS:
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in head]
-        wide = [(0, cells) for cells in rows if len(cells) > 1]
-        if find_header(wide, {role: name for role, name in columns.items() if not name.isdigit()}) is not None:
+        wide = [cells for cells in rows if len(cells) > 1]
+        if any(map(is_header, wide)):
             return separator
-        regular[separator] = max(Counter(len(cells) for _, cells in wide).values(), default=0)
+        regular[separator] = max(Counter(map(len, wide)).values(), default=0)
     # Sentences are full of commas and free of tabs.
     if 2 * regular["\t"] > len(head):
         return "\t"

@@ -35,7 +35,7 @@ def _read_mpe(file: File) -> Table:
     """Four captions, each behind its image's id, are joined into one premise."""
 
     def grid() -> Iterator[Cells]:
-        for number, cells in read_cells(file, {}, "\t"):
+        for number, cells in read_cells(file, "\t"):
             if not cells:
                 continue
             if len(cells) == 9:  # One published row has spaces for its last tab.

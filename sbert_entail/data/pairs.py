@@ -133,10 +133,10 @@ def stream_pairs(source: Any, request: Request) -> tuple[list[str], Iterator[tup
     return table.columns, rows()
 
 
-def clean_text(value: object, role: str, where: str) -> str:
+def clean_text(value: object, role: str, where: str, holder: str = "pair") -> str:
     """A sentence without the space around it. A number counts as text, since spreadsheets convert it unasked."""
     if is_blank(value) or str(value).isspace():
-        raise DataError(f"{where}: the {role} is empty. Fill it in, or remove the pair.")
+        raise DataError(f"{where}: the {role} is empty. Fill it in, or remove the {holder}.")
     if isinstance(value, (list, tuple, dict, bytes)):
         raise DataError(f"{where}: the {role} is {type(value).__name__}, not text. Give one sentence as a string.")
     text = str(value).strip()

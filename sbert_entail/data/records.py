@@ -16,11 +16,17 @@ MAX_DOCUMENT = 1 << 29
 
 def read_json(file: File, columns: Mapping[str, str], split: str | None = None) -> tuple[Table, bool]:
     """Read JSON Lines as a stream, or one JSON document whole. Also says whether ``split`` chose a part of it."""
+    records, unit, chose = json_records(file, split)
+    return table_from_records(file.name, records, columns, unit), chose
+
+
+def json_records(file: File, split: str | None) -> tuple[Iterator[tuple[int, Any]], str, bool]:
+    """The numbered records, what their numbers count, and whether ``split`` chose them."""
     if _is_json_lines(file):
-        return table_from_records(file.name, _json_lines(file), columns, "line"), False
+        return _json_lines(file), "line", False
     text = file.text(MAX_DOCUMENT)
     if not text.strip():
-        raise DataError(f"{file.name} is empty. It needs a premise and a hypothesis in each record.")
+        return iter(()), "record", False
     document = _parse(text, file.name, 1)
     parts = _lists_of_records(document)
     chose = split in parts
@@ -29,7 +35,7 @@ def read_json(file: File, columns: Mapping[str, str], split: str | None = None) 
     records = parts[split] if split is not None and chose else next(iter(parts.values()), None)
     if records is None:
         records = _records_of(document, file.name)
-    return table_from_records(file.name, enumerate(records, start=1), columns, "record"), chose
+    return enumerate(records, start=1), "record", chose
 
 
 def read_key_values(file: File) -> Table:
@@ -66,11 +72,11 @@ def table_from_records(name: str, records: Iterable[tuple[int, Any]], columns: M
 
     if kinds is not Mapping:
         return table_from_grid(name, checked(itertools.chain(head, records)), columns, unit=unit, ragged=False)
-    names = list(dict.fromkeys(key for _, record in checked(head) for key in _flatten(record)))
-    return Table(name, names, ((n, _flatten(record)) for n, record in checked(itertools.chain(head, records))), unit)
+    names = list(dict.fromkeys(key for _, record in checked(head) for key in flatten(record)))
+    return Table(name, names, ((n, flatten(record)) for n, record in checked(itertools.chain(head, records))), unit)
 
 
-def _flatten(record: Mapping[Any, Any]) -> dict[str, Any]:
+def flatten(record: Mapping[Any, Any]) -> dict[str, Any]:
     """Lift the fields of a nested record that holds text. Other nested values, such as counts, stay whole."""
     flat = {}
     for key, value in record.items():

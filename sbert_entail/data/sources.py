@@ -46,14 +46,14 @@ def open_table(source: Any, request: Request) -> tuple[Table, Mapping[str, str]]
     if not isinstance(source, (str, os.PathLike)):
         table = _from_object(source, request, "The data")
     elif source == "-":
-        table = _from_file(_spool(sys.stdin.buffer, "Standard input"), request, known)
+        table = _from_file(spool(sys.stdin.buffer, "Standard input"), request, known)
     elif (path := Path(source).expanduser()).is_dir():
         table = _from_folder(path, request, known)
     elif path.is_file():
         table = _from_file(File(path), request, known)
     elif path.exists():  # A pipe can be read only once.
         with path.open("rb") as pipe:
-            table = _from_file(_spool(pipe, str(path)), request, known)
+            table = _from_file(spool(pipe, str(path)), request, known)
     elif isinstance(source, str) and (named_set(source) or _could_be_hub_id(source)):
         known = named_set(source) or known
         table, labels = _from_hub(source, request, named_set(source)), known.labels if known else {}
@@ -74,7 +74,7 @@ def _could_be_hub_id(source: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", source)) and not source.lower().endswith(_SUFFIXES)
 
 
-def _spool(stream: IO[bytes], name: str) -> File:
+def spool(stream: IO[bytes], name: str) -> File:
     with tempfile.NamedTemporaryFile(delete=False) as copy:
         file = File(Path(copy.name), name)
         weakref.finalize(file, os.unlink, copy.name)
@@ -83,7 +83,7 @@ def _spool(stream: IO[bytes], name: str) -> File:
 
 
 def _from_file(file: File, request: Request, known: NamedSet | None) -> Table:
-    kind = request.format if request.format in FORMATS else _detect_format(file)
+    kind = request.format if request.format in FORMATS else detect_format(file)
     chose_split = False
     if known and known.read_file and kind == "text":
         table = known.read_file(file)
@@ -100,7 +100,7 @@ def _from_file(file: File, request: Request, known: NamedSet | None) -> Table:
     return table if chose_split else _rows_of_split(table, request.split)
 
 
-def _detect_format(file: File) -> str:
+def detect_format(file: File) -> str:
     start = file.start()
     if start.startswith(b"PAR1"):
         return "parquet"

@@ -96,14 +96,9 @@ def score_pairs(model: EntailmentModel, pairs: LabelledPairs, batch_size: int = 
 
 def evaluate_for_card(model: EntailmentModel, data: NamedPairs, scores: Tensor) -> dict[str, Any]:
     """Evaluate from ``score_pairs``, and note the result for the card under the data's name and Hub id."""
-    report = _report(model, data.name, data.pairs, probabilities_of(model, scores))
+    report = _report(model, data.name, data.pairs, model.head.probabilities(scores).cpu().numpy())
     model.model_card_data.results[data.name]["id"] = data.hub_id
     return report
-
-
-@torch.no_grad()
-def probabilities_of(model: EntailmentModel, scores: Tensor) -> np.ndarray:
-    return model.head.logits(scores).softmax(dim=-1).cpu().numpy()
 
 
 def _report(model: EntailmentModel, name: str, pairs: LabelledPairs, probabilities: np.ndarray) -> dict[str, Any]:

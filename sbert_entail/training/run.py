@@ -34,7 +34,7 @@ from sbert_entail.training.trainer import EntailmentTrainer
 logger = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
-_OF_THE_LOSS = (
+OF_THE_LOSS = (
     "head_learning_rate",
     "unrelated_weight",
     "ranking_weight",
@@ -137,7 +137,7 @@ def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentL
                 module.p = 0.0
     if recipe.lora_rank:
         add_adapter(model, recipe.lora_rank)
-    options = {key: getattr(recipe, key) for key in _OF_THE_LOSS}
+    options = {key: getattr(recipe, key) for key in OF_THE_LOSS}
     if find_head(model) is not None:
         logger.warning(
             "%s has a head, which is trained further: projection, scores, scale and init stay.", recipe.model

@@ -1,4 +1,4 @@
-"""A cross-encoder's probabilities, in our label order, computed once for each pair."""
+"""A cross-encoder's probabilities, computed once for each pair."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from contextlib import closing
 
 import numpy as np
 from huggingface_hub import cached_assets_path
-from sentence_transformers import CrossEncoder
 from tqdm.auto import tqdm
 
-from sbert_entail import hub
-from sbert_entail.errors import ModelError, first_line
-from sbert_entail.labels import LABELS, label_name
+from sbert_entail.cross import OrderedCrossEncoder
+from sbert_entail.errors import first_line
+from sbert_entail.labels import LABELS
 
 _CHUNK = 256
 
@@ -24,17 +23,9 @@ class Teacher:
     """Its answers are cached beside the Hub's models, under a digest of its weights and the pair. No text is kept."""
 
     def __init__(self, name: str) -> None:
-        with hub.explained_loading(name):
-            self.model = CrossEncoder(name)
-        labels = [label for _, label in sorted(self.model.config.id2label.items())]
-        names = [label_name(label) for label in labels]
-        if sorted(map(str, names)) != sorted(LABELS):
-            raise ModelError(
-                f"The teacher {name} has the labels {labels}. Choose a cross-encoder whose config names "
-                "entailment, neutral and contradiction in id2label."
-            )
-        self._order = [names.index(label) for label in LABELS]
-        self._digest = hashlib.sha256(repr(names).encode())
+        self._cross = OrderedCrossEncoder(name)
+        self.model = self._cross.model
+        self._digest = hashlib.sha256(repr(self._cross.names).encode())
         for parameter in self.model.parameters():
             self._digest.update(parameter.detach().flatten()[-64:].float().cpu().numpy().tobytes())
 
@@ -56,7 +47,7 @@ class Teacher:
         missing = sorted({pair for pair in pairs if cached(pair) is None}, key=lambda pair: (len("".join(pair)), pair))
         for start in tqdm(range(0, len(missing), _CHUNK), desc="Asking the teacher", disable=not missing):
             chunk = missing[start : start + _CHUNK]
-            answers = self.model.predict(chunk, apply_softmax=True, show_progress_bar=False)[:, self._order].tolist()
+            answers = self._cross.predict_proba(chunk).tolist()
             with cache:
                 rows = [(self._key(pair), *answer) for pair, answer in zip(chunk, answers, strict=True)]
                 cache.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", rows)

@@ -7,6 +7,7 @@ from sbert_entail.errors import DataError
 from sbert_entail.minimal import edits
 from sbert_entail.minimal.families import make_families, vocabulary
 from sbert_entail.minimal.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
+from sbert_entail.minimal.swaps import make_swaps
 from tests import parts
 
 SENTENCES = parts.SEEN.premises
@@ -55,6 +56,23 @@ def test_families_are_seeded_and_each_label_follows_its_rule(lexicons):
             assert pair.label == ("entailment" if len(premise) > len(hypothesis) else "neutral")
         elif pair.kind == "negation":
             assert (pair.label, sum(negated)) == ("contradiction", 1)
+
+
+def test_swaps_change_one_word_reach_rare_ones_and_spare_the_held_out(lexicons):
+    rare = ["The price increased last year.", "The price decreased last month."]
+    sentences = [*SENTENCES, *rare, *rare, *["Prices increase or decrease."] * 2]
+    lexicon = Lexicon(vocabulary(sentences))
+    families = make_swaps(sentences, lexicon, 400, 0)
+    assert len(families) == 400
+    assert families[:50] == make_swaps(sentences, lexicon, 50, 0) != make_swaps(sentences, lexicon, 50, 1)
+    changes = [
+        set(re.findall(r"\w+", pair.premise.lower())) ^ set(re.findall(r"\w+", pair.hypothesis.lower()))
+        for family in families
+        for pair in family
+        if pair.label == "contradiction"
+    ]
+    assert {"increased", "decreased"} in changes
+    assert all(len(words - {"a", "an"}) <= 2 and all(map(lexicon.has, words)) for words in changes)
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sbert_entail import LABELS, EntailmentModel
+from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.errors import ModelError
 from sbert_entail.minimal.families import MinimalPair
 from sbert_entail.model import projection_of
 from sbert_entail.ready_made import weights
 from sbert_entail.training.batching import FamilySampler, MiningSampler
-from sbert_entail.training.mixture import confirmed
+from sbert_entail.training.mixture import Mixture, confirmed
+from sbert_entail.training.recipe import load_recipe
 from sbert_entail.training.teacher import Teacher
 from tests import parts
 from tests.parts import make_teacher
@@ -122,6 +124,35 @@ def test_calibration_raises_the_likelihood_and_changes_no_label(train, pairs_fil
     rows = parts.dataset(64)
     before, after = (EntailmentModel(name).predict_proba(rows)[range(64), rows["label"]] for name in ("plain", "out"))
     assert np.log(after).mean() > np.log(before).mean()
+
+
+def test_calibrating_the_bias_makes_each_class_as_likely_as_it_is_frequent(train):
+    rows = parts.dataset(400).filter(lambda row, number: row["label"] == 1 or number % 4 == 0, with_indices=True)
+    rows.to_parquet("dev.parquet")
+    assert train("out", "--eval", "dev.parquet", "--calibrate", "--calibrate-bias").json
+    shares = np.bincount(rows["label"]) / len(rows)
+    np.testing.assert_allclose(EntailmentModel("out").predict_proba(rows).mean(axis=0), shares, atol=0.05)
+
+
+def test_distillation_moves_the_labels_towards_the_teacher(train, encoder):
+    teacher = make_teacher(encoder, ["contradiction", "entailment", "neutral"], "contradiction")
+    pairs = parts.SEEN.select(range(9))
+    recipe = load_recipe(overrides={"teacher": teacher, "distil_weight": 0.25})
+    answers = Teacher(teacher).predict_proba(list(zip(pairs.premises, pairs.hypotheses, strict=True)))
+    targets = Mixture(recipe, [NamedPairs("toy", None, pairs)]).targets
+    np.testing.assert_allclose(targets[:, :3], 0.75 * np.eye(3)[pairs.labels] + 0.25 * answers, atol=1e-6)
+    assert train("out", "--teacher", teacher, "--distil-weight", 1, "--epochs", 6).json
+    assert set(EntailmentModel("out").predict(parts.PAIRS)) == {"contradiction"}
+    assert "--teacher" in train("other", "--distil-weight", 0.5).error
+
+
+def test_a_second_pass_keeps_only_the_encoder(cli, saved, trained, pairs_file, wordnet):
+    words = ("--train", pairs_file, "--eval", pairs_file, "--minimal-pairs", 0, "--word-swaps", 20, "--teacher", "")
+    words += ("--max-train", 0, "--learning-rate", 0, "--projection", 48, "--output", "out", "--json")
+    assert cli("train", "--recipe", "everyday-search", "--model", saved, *words).json["pairs"] > 64 + 20
+    model = EntailmentModel("out")
+    assert (model.get_embedding_dimension(), model.head.scale, len(model)) == (48, 3, len(trained))
+    parts.assert_same_weights(model[0], trained[0])
 
 
 def test_the_whole_recipe_and_its_card(cli, encoder, pairs_file, wordnet):

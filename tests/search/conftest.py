@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from sbert_entail import EntailmentIndex, EntailmentModel
+from sbert_entail.search import ranking
+from tests import parts
+
+TEXTS = list(dict.fromkeys(parts.UNSEEN.premises + parts.UNSEEN.hypotheses))[::3][:40]
+
+
+@pytest.fixture
+def index(trained):
+    index = EntailmentIndex(trained)
+    index.add(TEXTS)
+    return index
+
+
+@pytest.fixture
+def large(many, monkeypatch):
+    """An index that is shortlisted, and searched in several blocks; and its embeddings."""
+    monkeypatch.setattr(ranking, "_COST_OF_GATHERING", 2)
+    monkeypatch.setattr(ranking, "_MOST_QUERIES", 150)
+    return many
+
+
+@pytest.fixture(scope="session")
+def many(saved):
+    index = EntailmentIndex(EntailmentModel(saved, device="cpu"))
+    texts = list(dict.fromkeys(parts.SEEN.premises + parts.SEEN.hypotheses))
+    embeddings = index.model.encode(texts := texts[:800], batch_size=256)
+    index.add(texts, embeddings=embeddings)
+    assert len(index) == 800
+    return index, np.asarray(embeddings)
