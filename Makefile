@@ -22,5 +22,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --constraint constraints.txt --editable '.[xlsx,lora,faiss,dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[xlsx,lora,agreement,faiss,dev]'
 	touch $@ .venv/installed

@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import random
-import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from common import parser, write_result
 from everyday import SWAPS, Suite, calibration_error, labels_of, pairs_of, share
+from frozen_runs import FrozenRuns
 from scorers import Ours
-from transformers import set_seed
 
-from sbert_entail import EntailmentLoss, EntailmentModel, EntailmentTrainer
 from sbert_entail.data.pairs import LabelledPairs, read_named
 from sbert_entail.data.sources import Request
 from sbert_entail.evaluation.evaluator import score_pairs
 from sbert_entail.labels import LABELS
-from sbert_entail.model import projection_of
-from sbert_entail.training.arguments import build_arguments, set_warmup
 from sbert_entail.training.calibration import calibrate
-from sbert_entail.training.frozen import frozen_encoder
 from sbert_entail.training.mixture import Mixture
-from sbert_entail.training.recipe import Recipe, load_recipe
-from sbert_entail.training.run import OF_THE_LOSS
+from sbert_entail.training.recipe import load_recipe
 
 SMALL = {"max_train": 6000, "minimal_pairs": 500, "word_swaps": 900, "projection": 512, "save_steps": 10**6}
 SMALL |= {"freeze_encoder": True, "lora_rank": 0, "batch_size": 48}
@@ -80,37 +71,21 @@ class Cases:
         }
 
 
-def fit(model: EntailmentModel, recipe: Recipe, pairs: Mixture, cases: Cases, folder: Path, seed: int) -> None:
-    """A new projection and head, on the states that the model has cached."""
-    set_seed(seed)
-    model.remove_head()
-    projection_of(model).linear.reset_parameters()
-    loss = EntailmentLoss(model, scale=recipe.scale, **{key: getattr(recipe, key) for key in OF_THE_LOSS})
-    arguments = build_arguments(recipe, folder, has_eval=False, report_to=())
-    arguments.save_strategy, arguments.seed = "no", seed
-    set_warmup(arguments, recipe, len(pairs))
-    EntailmentTrainer(model, arguments, pairs.to_dataset(), loss=loss).train()
-    if recipe.calibrate:
-        calibrate(model.head, score_pairs(model, cases.calibration), cases.calibration, bias=recipe.calibrate_bias)
-
-
 def run(options: argparse.Namespace) -> None:
     cases = Cases(Suite(options.data, dev=True))
     sources = [read_named(str(options.data / name), Request({})) for name in ("mnli", "snli")]
     recipes = {name: load_recipe("everyday-search", SMALL | VARIANTS[name]) for name in options.only}
     mixtures = {name: Mixture(recipe, sources) for name, recipe in recipes.items()}
     texts = [*cases.texts, *(text for pairs in mixtures.values() for text in pairs.premises + pairs.hypotheses)]
-    model, results = EntailmentModel(options.encoder, device="cpu"), {}
-    model.add_projection(SMALL["projection"])
-    EntailmentLoss(model)
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
-        arguments = build_arguments(recipes[options.only[0]], Path(folder), has_eval=False, report_to=())
-        with frozen_encoder(model, texts, arguments):
-            for name, recipe in recipes.items():
-                fit(model, recipe, mixtures[name], cases, Path(folder), recipe.seed + (name == "another seed"))
-                with torch.no_grad():
-                    results[name] = cases.measure(Ours(model))
-                write_result(options.results, f"ablation-{Path(options.encoder).name}", results)
+    results = {}
+    with FrozenRuns(options.encoder, recipes[options.only[0]], texts) as runs:
+        for name, recipe in recipes.items():
+            model = runs.train(recipe, mixtures[name].to_dataset(), recipe.seed + (name == "another seed"))
+            if recipe.calibrate:
+                scores = score_pairs(model, cases.calibration)
+                calibrate(model.head, scores, cases.calibration, bias=recipe.calibrate_bias)
+            results[name] = cases.measure(Ours(model))
+            write_result(options.results, f"ablation-{Path(options.encoder).name}", results)
 
 
 if __name__ == "__main__":

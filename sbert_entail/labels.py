@@ -22,6 +22,9 @@ ADMITS = {
     UNLABELLED: (False, False, False),
 }
 
+# A pair is trained towards a mass on each of these: the three classes alone, then each two of them, then all.
+TARGETS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0), (1, 1, 1))
+
 _SPELLINGS = {
     ENTAILMENT: ("entailment", "entails", "entailed", "entail", "e"),
     NEUTRAL: ("neutral", "n"),
@@ -30,6 +33,11 @@ _SPELLINGS = {
     UNLABELLED: ("", "-", "-1", "na", "nan", "null", "none", "hidden", "unlabelled", "unlabeled"),
 }
 _NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+
+
+def target_of(label: str) -> list[float]:
+    """All of the mass on the classes that the label admits. An unlabelled pair has none."""
+    return [float(ADMITS[label] == classes) for classes in TARGETS]
 
 
 def label_key(value: object) -> str:

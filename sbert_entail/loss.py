@@ -20,11 +20,11 @@ from sbert_entail.errors import DataError, ModelError
 from sbert_entail.head import PARAMETERS_KEY, EntailmentHead
 from sbert_entail.head_rate import set_head_rate
 from sbert_entail.in_batch import InBatchLoss
-from sbert_entail.labels import LABELS, UNLABELLED
+from sbert_entail.labels import LABELS, TARGETS, UNLABELLED, target_of
 from sbert_entail.model import EntailmentModel, attach_head, find_head
 from sbert_entail.packing import Features, embed_together
 from sbert_entail.scores import choose_scores, pair_scores
-from sbert_entail.targets import TARGETS, cross_entropy, from_matrix, target_of
+from sbert_entail.targets import cross_entropy, from_matrix
 
 logger = logging.getLogger(__name__)
 

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from sbert_entail import head_format, hub
 from sbert_entail.card import FACTS_FILE, EntailmentCardData, write_card
 from sbert_entail.errors import ModelError
+from sbert_entail.explanation import Explanation, explain
 from sbert_entail.files import atomic_folder
 from sbert_entail.head import EntailmentHead
 from sbert_entail.head_format import CONFIG_KEY, HEAD_FILE
@@ -127,6 +128,10 @@ class EntailmentModel(SentenceTransformer):
         """``scores`` of each premise with each hypothesis, ``(n, m, 5)``. It takes what ``proba_matrix`` takes."""
         options = {"batch_size": batch_size, "show_progress_bar": show_progress_bar}
         return score_matrix(self, premises, hypotheses, scale_of(self), lambda scores: scores, **options)
+
+    def explain(self, premise: str, hypothesis: str) -> Explanation:
+        """What each score adds to the decision, and which words carry it. Each text may have up to 200 words."""
+        return explain(self, trained_head(self), premise, hypothesis)
 
     def add_projection(self, width: int) -> None:
         """Widen the embedding to ``width`` with stock modules. Call it before training.

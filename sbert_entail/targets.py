@@ -6,17 +6,9 @@ import torch
 from torch import Tensor
 
 from sbert_entail.errors import DataError
-from sbert_entail.labels import ADMITS, LABELS
-
-# The three classes alone, then each two of them, then all.
-TARGETS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0), (1, 1, 1))
+from sbert_entail.labels import LABELS, TARGETS
 
 _ADMITTED = torch.tensor(TARGETS, dtype=torch.bool)
-
-
-def target_of(label: str) -> list[float]:
-    """All of the mass on the classes that the label admits. An unlabelled pair has none."""
-    return [float(ADMITS[label] == classes) for classes in TARGETS]
 
 
 def from_matrix(labels: Tensor) -> Tensor:

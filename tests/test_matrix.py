@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -40,7 +42,7 @@ def test_the_kernel_gives_the_equations(seed, width, scale, power, others):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_blocks_and_threads_cover_every_pair(threads, request):
-    request.addfinalizer(lambda before=torch.get_num_threads(): torch.set_num_threads(before))
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(threads)
     spans = []
     kernel.on_all_cores(lambda *span: spans.append(span), (), 30, 1 << 20)

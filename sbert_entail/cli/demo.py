@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from sbert_entail.cli.conflicts import pairs_as_json, print_pairs
-from sbert_entail.cli.printing import print_json, print_table, printable
+from sbert_entail.cli.printing import print_json, print_table
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.data.toy import toy_pairs
 from sbert_entail.errors import HubError
 from sbert_entail.labels import LABELS
+from sbert_entail.terminal import printable
 from sbert_entail.training.output import check_output
 from sbert_entail.training.recipe import load_recipe
 

@@ -6,19 +6,26 @@ import argparse
 from pathlib import Path
 from typing import TextIO
 
+from sbert_entail.annotation.reading import read_judgements
 from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model
-from sbert_entail.cli.printing import print_json, print_report
+from sbert_entail.cli.printing import print_json, print_report, print_section
 from sbert_entail.data.pairs import read_named
+from sbert_entail.terminal import number, percent
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("--data", required=True, help="a file, a folder, a Hub id or a known name such as snli")
     parser.add_argument("--update-card", action="store_true", help="add the result to the model folder's card")
+    parser.add_argument("--judgements", action="store_true", help="read each pair's votes, and report by agreement too")
+    parser.add_argument("--phenomena", metavar="FILE", help="a table that marks the pairs; it implies --judgements")
     add_data_arguments(parser, labelled=True)
 
 
 def run(options: argparse.Namespace, results: TextIO) -> None:
+    if options.judgements or options.phenomena:
+        _run_on_judgements(options, results)
+        return
     folder = Path(options.model or "").expanduser()
     if options.update_card and not (options.model and folder.is_dir()):
         raise ValueError("--update-card writes to a model's folder. Give one with --model.")
@@ -32,3 +39,44 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     (print_json if options.json else print_report)(report, results)
     if options.update_card:
         update_card(model, folder)
+
+
+def _run_on_judgements(options: argparse.Namespace, results: TextIO) -> None:
+    if options.update_card:
+        raise ValueError("--update-card records the accuracy on gold labels. Leave out --judgements and --phenomena.")
+    request = data_request(options, options.split, "validation")
+    judgements = read_judgements([options.data], request, options.labels, options.phenomena)
+
+    from sbert_entail.evaluation import evaluate_judgements
+
+    report = evaluate_judgements(load_model(options), judgements, batch_size=options.batch_size, show_progress_bar=True)
+    if options.json:
+        print_json(report, results)
+        return
+    print_report(report, results)
+    for key in ("agreement", "direction"):
+        rows = [[name, row["pairs"], percent(row["accuracy"])] for name, row in report[f"by_{key}"].items()]
+        print_section([key, "pairs", "accuracy"], rows, results)
+    rows = [
+        [name + " (by rule)" * (row["source"] == "rule")]
+        + [cell for side in ("with", "without") for cell in (row[side]["pairs"], percent(row[side]["accuracy"]))]
+        for name, row in report["by_phenomenon"].items()
+    ]
+    print_section(["phenomenon", "with", "accuracy", "without", "accuracy"], rows, results)
+    distance, both, feasibility = report["distance"], report["both_ways"], report["feasibility"]
+    lines = [f"{report['no_majority']:,} pairs have no majority, and no accuracy."] if report["no_majority"] else []
+    if distance:
+        lines.append(
+            f"Distance to the votes: Jensen-Shannon {distance['jensen_shannon']:.3f}, KL {distance['kl']:.3f}, "
+            f"total variation {distance['total_variation']:.3f}"
+        )
+    if both["pairs"]:
+        lines.append(
+            f"Of {both['pairs']:,} pairs judged both ways, {percent(both['both_right'])} are right in both and "
+            f"{percent(both['one_right'])} in one."
+        )
+    if any(score is not None for score in feasibility.values()):
+        lines.append(
+            f"Feasibility: {number(feasibility['right'])} where right, {number(feasibility['wrong'])} where wrong"
+        )
+    print("", *lines, sep="\n", file=results)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -17,9 +18,10 @@ from sbert_entail.files import atomic_file
 from sbert_entail.labels import LABELS
 
 if TYPE_CHECKING:
+    from sbert_entail.explanation import Explanation
     from sbert_entail.model import EntailmentModel
 
-CHUNK = 2048
+CHUNK, _EXPLAINED_CHUNK = 2048, 16
 _KINDS = ("csv", "tsv", "json", "jsonl")
 _ADDED = ("prediction", *(f"p_{label}" for label in LABELS))
 
@@ -30,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", help="a file of pairs; with no pair and no file, standard input is read")
     parser.add_argument("--output", type=Path, help=f"write to this file, which ends in one of: {', '.join(_KINDS)}")
     parser.add_argument("--overwrite", action="store_true", help="replace --output if it exists")
+    parser.add_argument("--explain", action="store_true", help="say what each score adds, and which words carry it")
     add_data_arguments(parser, labelled=False)
 
 
@@ -49,13 +52,16 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         if source is None and sys.stdin.isatty():
             raise ValueError('Nothing to label. Give "a premise" "a hypothesis", a file, or pairs on standard input.')
         columns, rows = stream_pairs(source or "-", data_request(options, options.split, "test"))
-    added = _free_names(columns)
-    chunks = iter(lambda: list(itertools.islice(rows, CHUNK)), [])
+    added = _free_names(columns, (*_ADDED, "explanation") if options.explain else _ADDED)
+    chunks = iter(lambda: list(itertools.islice(rows, _EXPLAINED_CHUNK if options.explain else CHUNK)), [])
     first = next(chunks, [])  # A fault near the top shows before the slow loading of the model.
     columns = list(dict.fromkeys([*columns, *(key for _, _, row in first for key in row)]))
-    labelled = _labelled(
-        load_model(options), itertools.chain([first], chunks), added, options.batch_size, quiet=is_pair
-    )
+    model = load_model(options)
+    if options.explain and is_pair and not (options.json or options.output):
+        print(model.explain(*first[0][:2]).to_text(colour=results.isatty() and not os.getenv("NO_COLOR")), file=results)
+        return
+    explained = (_as_data if kind.startswith("json") else _as_cell) if options.explain else None
+    labelled = _labelled(model, itertools.chain([first], chunks), added, options.batch_size, explained, quiet=is_pair)
     if options.output:
         with atomic_file(options.output) as stream:
             write_rows(labelled, [*columns, *added], kind, stream)
@@ -80,13 +86,21 @@ def _output_kind(options: argparse.Namespace) -> str:
     return kind
 
 
-def _free_names(columns: Sequence[str]) -> list[str]:
+def _free_names(columns: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """Names for our columns that replace none of the file's, as when it is itself an earlier output."""
     for suffix in itertools.chain([""], (f"_{number}" for number in itertools.count(2))):
-        names = [name + suffix for name in _ADDED]
+        names = [name + suffix for name in wanted]
         if not set(names) & set(columns):
             break
     return names
+
+
+def _as_data(explanation: Explanation) -> object:
+    return explanation.to_dict()
+
+
+def _as_cell(explanation: Explanation) -> object:
+    return " | ".join(" ".join(line.split()) for line in explanation.to_text().splitlines()[1:])
 
 
 def _labelled(
@@ -94,6 +108,7 @@ def _labelled(
     chunks: Iterator[list[tuple[str, str, dict[str, Any]]]],
     added: Sequence[str],
     batch_size: int,
+    explained: Callable[[Explanation], object] | None,
     *,
     quiet: bool,
 ) -> Iterator[dict[str, Any]]:
@@ -104,6 +119,7 @@ def _labelled(
             with warnings.catch_warnings(action="always", category=UserWarning):  # Each chunk counts its cut texts.
                 probabilities = model.predict_proba([pair[:2] for pair in chunk], batch_size=batch_size)
             progress.update(len(chunk))
-            for (_, _, row), shares in zip(chunk, probabilities, strict=True):
+            for (premise, hypothesis, row), shares in zip(chunk, probabilities, strict=True):
                 values = [LABELS[shares.argmax()], *(round(share, 6) for share in shares.tolist())]
+                values += [explained(model.explain(premise, hypothesis))] if explained else []
                 yield row | dict(zip(added, values, strict=True))

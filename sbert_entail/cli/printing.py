@@ -9,13 +9,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from sbert_entail.terminal import printable
+
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?|-")
-
-
-def printable(text: str) -> str:
-    """Control characters as escapes, so that they cannot move the cursor or recolour the terminal."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def print_json(value: Any, stream: TextIO) -> None:
@@ -32,6 +28,13 @@ def print_table(rows: Sequence[Sequence[object]], stream: TextIO) -> None:
     for row in cells:
         aligned = (align(cell, width) for cell, (align, width) in zip(row, columns, strict=True))
         print("  ".join(aligned).rstrip(), file=stream)
+
+
+def print_section(header: Sequence[object], rows: Sequence[Sequence[object]], stream: TextIO) -> None:
+    """A table after a blank line, unless it is empty."""
+    if rows:
+        print(file=stream)
+        print_table([header, *rows], stream)
 
 
 def print_report(report: Mapping[str, Any], stream: TextIO) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TextIO
 
-from sbert_entail.cli.printing import print_json, printable
+from sbert_entail.cli.printing import print_json
+from sbert_entail.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

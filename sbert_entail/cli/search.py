@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import TextIO
 
-from sbert_entail.cli.printing import print_json, print_table, printable
+from sbert_entail.cli.printing import print_json, print_table
 from sbert_entail.cli.store import add_store_arguments, as_json, open_store, search_options
 from sbert_entail.data.pairs import clean_text
+from sbert_entail.terminal import printable
 
 _TITLES = {"contradicting": "What contradicts", "entailing": "What entails", "entailed_by": "What follows from"}
 

@@ -8,9 +8,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TextIO
 
+from sbert_entail.annotation.reading import read_judgements
 from sbert_entail.cli.options import add_data_arguments, data_request, positive
-from sbert_entail.cli.printing import print_json, print_report, printable
-from sbert_entail.data.pairs import read_named
+from sbert_entail.cli.printing import print_json, print_report
+from sbert_entail.data.pairs import NamedPairs, named, read_named
+from sbert_entail.terminal import printable
 from sbert_entail.training.output import CHECKPOINTS, check_output
 from sbert_entail.training.recipe import Recipe, load_recipe, recipe_names, setting_type, takes_several
 
@@ -49,7 +51,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     output = options.output.expanduser()
     if os.getenv("WORLD_SIZE", "1") == "1":  # With more, a slow rank would find the folder that the first has made.
         check_output(output, resume=options.resume, overwrite=options.overwrite)
-    sources = [read_named(one, data_request(options, options.split, "train"), options.labels) for one in recipe.train]
+    sources = [_read(source, recipe, options) for source in recipe.train]
     has_own_dev = options.eval_split or (sources[0].hub_id and not options.train)
     eval_source = options.eval or (recipe.train[0] if has_own_dev else None)
     eval_pairs = None
@@ -84,3 +86,11 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     if "eval" in summary:
         print(file=results)
         print_report(summary["eval"], results)
+
+
+def _read(source: str, recipe: Recipe, options: argparse.Namespace) -> NamedPairs:
+    request = data_request(options, options.split, "train")
+    if not recipe.soft_labels and recipe.weight_by == "none":
+        return read_named(source, request, options.labels)
+    judgements = read_judgements([source], request, options.labels)
+    return named(source, request, judgements.for_training(soft_labels=recipe.soft_labels, weight_by=recipe.weight_by))

@@ -31,6 +31,7 @@ def read_parquet(file: File, columns: Mapping[str, str]) -> Table:
             # `datasets` keeps the names of a ClassLabel here, and they decide what the integers mean.
             written = json.loads((parquet.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
             for name, feature in written.get("info", {}).get("features", {}).items():
+                feature = feature.get("feature", feature) if isinstance(feature, dict) else feature  # A list of labels
                 if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
                     class_names[name] = feature["names"]
             for batch in parquet.iter_batches(batch_size=1024):
@@ -65,7 +66,7 @@ def read_workbook(file: File, columns: Mapping[str, str], split: str | None) -> 
 
 def sheets(file: File) -> list[tuple[str, list[Cells]]]:
     """Each sheet's title, and its rows that are not blank."""
-    with _workbook(file) as book:
+    with _workbook(file) as book, warnings.catch_warnings(action="ignore", category=UserWarning):
         return [(sheet.title, list(_cells(sheet))) for sheet in book.worksheets]
 
 

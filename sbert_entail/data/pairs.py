@@ -14,7 +14,7 @@ from sbert_entail.data.labelling import LabelMeanings, LabelReader, parse_meanin
 from sbert_entail.data.sources import Request, hub_id, open_table
 from sbert_entail.data.table import Row, Skipped, Table, is_blank
 from sbert_entail.errors import DataError
-from sbert_entail.labels import NOT_ENTAILMENT, UNLABELLED
+from sbert_entail.labels import NOT_ENTAILMENT, UNLABELLED, target_of
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -33,10 +33,16 @@ class LabelledPairs:
     hypotheses: list[str]
     labels: list[int]
     label_names: tuple[str, ...]
+    # Soft labels and weights, if training is not towards ``labels`` alone.
+    targets: list[list[float]] | None = None
+
+    def as_targets(self) -> list[list[float]]:
+        return self.targets or [target_of(self.label_names[label]) for label in self.labels]
 
     def select(self, rows: Sequence[int]) -> LabelledPairs:
         premises, hypotheses = [self.premises[row] for row in rows], [self.hypotheses[row] for row in rows]
-        return LabelledPairs(premises, hypotheses, [self.labels[row] for row in rows], self.label_names)
+        targets = self.targets and [self.targets[row] for row in rows]
+        return LabelledPairs(premises, hypotheses, [self.labels[row] for row in rows], self.label_names, targets)
 
     def to_dataset(self) -> Dataset:
         from datasets import ClassLabel, Dataset, Features, Value
@@ -110,7 +116,11 @@ def read_labelled(source: Any, request: Request, labels: LabelMeanings | None = 
 
 
 def read_named(source: str, request: Request, labels: LabelMeanings | None = None) -> NamedPairs:
-    pairs, on_hub = read_labelled(source, request, labels), hub_id(source)
+    return named(source, request, read_labelled(source, request, labels))
+
+
+def named(source: str, request: Request, pairs: LabelledPairs) -> NamedPairs:
+    on_hub = hub_id(source)
     name = "standard input" if source == "-" else source if on_hub else "/".join(Path(source).parts[-2:]).lstrip("/")
     split = request.split or (request.usual_split if on_hub or Path(source).is_dir() else None)
     return NamedPairs(f"{name} ({split})" if split else name, on_hub, pairs)

@@ -43,7 +43,9 @@ def open_table(source: Any, request: Request) -> tuple[Table, Mapping[str, str]]
     if request.format and known is None and request.format not in FORMATS:
         raise DataError(f"Unknown format {request.format!r}. Choose from {', '.join([*FORMATS, *NAMED_SETS])}.")
     labels = (known.file_labels or known.labels) if known else {}
-    if not isinstance(source, (str, os.PathLike)):
+    if isinstance(source, File):
+        table = _from_file(source, request, known)
+    elif not isinstance(source, (str, os.PathLike)):
         table = _from_object(source, request, "The data")
     elif source == "-":
         table = _from_file(spool(sys.stdin.buffer, "Standard input"), request, known)
@@ -68,6 +70,12 @@ def hub_id(source: str) -> str | None:
         return None
     known = named_set(source)
     return known.hub_id if known else source.partition(":")[0] if _could_be_hub_id(source) else None
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The tables in a folder, without hidden files and those that an open spreadsheet leaves."""
+    names = (path for path in sorted(folder.glob("*")) if path.name.lower().endswith(_SUFFIXES))
+    return [path for path in names if not re.match(r"\.|~\$|readme|licen[sc]e", path.name, re.I)]
 
 
 def _could_be_hub_id(source: str) -> bool:
@@ -122,9 +130,8 @@ def _from_folder(folder: Path, request: Request, known: NamedSet | None) -> Tabl
 
         return _from_object(datasets.load_from_disk(str(folder)), request, str(folder))
     files: dict[str, list[Path]] = {}
-    for path in sorted(folder.iterdir()):
-        if path.name.lower().endswith(_SUFFIXES) and not re.match(r"\.|readme|licen[sc]e", path.name, re.I):
-            files.setdefault(re.sub(r"(\.[A-Za-z]\w*)+$", "", path.name), []).append(path)
+    for path in data_files(folder):
+        files.setdefault(re.sub(r"(\.[A-Za-z]\w*)+$", "", path.name), []).append(path)
     paths = files[_choose_split(str(folder), list(files), request.split, request.usual_split)]
     if len(paths) > 1:
         raise DataError(f"{folder} holds {' and '.join(path.name for path in paths)}. Name the file to read.")
@@ -160,7 +167,8 @@ def _from_object(source: Any, request: Request, name: str) -> Table:
     class_names = {}
     records: Iterable[Any] = source
     if hasattr(source, "features"):  # A Dataset or an IterableDataset
-        class_names = {key: kind.names for key, kind in (source.features or {}).items() if hasattr(kind, "names")}
+        kinds = {key: getattr(kind, "feature", kind) for key, kind in (source.features or {}).items()}
+        class_names = {key: kind.names for key, kind in kinds.items() if hasattr(kind, "names")}
         batches = source.with_format(None).iter(batch_size=1024)
         records = (record for batch in batches for record in records_from_columns(name, batch))
     elif hasattr(source, "itertuples"):  # A DataFrame

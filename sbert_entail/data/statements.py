@@ -14,7 +14,7 @@ from sbert_entail.data.grids import Grid, choose_sheet, open_file, read_grids
 from sbert_entail.data.pairs import clean_text
 from sbert_entail.data.sources import FORMATS, detect_format
 from sbert_entail.data.streams import File
-from sbert_entail.data.table import HEADER_SEARCH_ROWS, Cells, Skipped, is_blank
+from sbert_entail.data.table import HEADER_SEARCH_ROWS, Cells, Skipped, cell_names, is_blank
 from sbert_entail.errors import DataError
 
 logger = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ def _column(grid: Grid, column: str | None) -> Iterator[tuple[int, Any]]:
     width, asides = len(header or grid.rows[start][1]), Skipped()
     for row, (number, cells) in enumerate(grid.rows):
         is_comment = grid.delimited and re.match(r"#\s", str(cells[0])) and all(map(is_blank, cells[1:]))
-        if row < start or is_comment or (header and _names(cells) == _names(header)):
+        if row < start or is_comment or (header and cell_names(cells) == cell_names(header)):
             if cells is not header:
                 asides.add(number)
         elif grid.delimited and (len(cells) < width or not all(map(is_blank, cells[width:]))):
@@ -134,7 +134,7 @@ def _locate(grid: Grid, column: str | None) -> tuple[int, int, Sequence[Any] | N
     filled = [sum(not is_blank(cell) for cell in cells) for _, cells in head]
     top = next((row for row, count in enumerate(filled) if count > 1), 0) if 2 * filled.count(1) < len(head) else 0
     for row, (_, cells) in enumerate(head[top:], start=top):
-        found = _wanted(_names(cells), column)
+        found = _wanted(cell_names(cells), column)
         # Beside a sentence, the word "note" is more often a value than a column's name.
         is_plain = not _has_sentence(cells) or (
             row == top and (column or set(found) & set(_columns_of_sentences(head[row + 1 :])))
@@ -170,16 +170,12 @@ def _usual(names: list[str]) -> list[int]:
     return next((found for usual in _USUAL_NAMES if (found := [i for i, key in enumerate(keys) if key == usual])), [])
 
 
-def _names(cells: Sequence[Any]) -> list[str]:
-    return ["" if cell is None else str(cell).strip() for cell in cells]
-
-
 def _is_sentence(text: str) -> bool:
     return len(text.split()) > 2 or (" " in text and text.endswith((".", "!")))
 
 
 def _has_sentence(cells: Sequence[Any]) -> bool:
-    return any(map(_is_sentence, _names(cells)))
+    return any(map(_is_sentence, cell_names(cells)))
 
 
 def _first_filled(cells: Sequence[Any]) -> int:
@@ -187,10 +183,10 @@ def _first_filled(cells: Sequence[Any]) -> int:
 
 
 def _columns_of_sentences(rows: Sequence[Cells]) -> list[int]:
-    columns = itertools.zip_longest(*(_names(cells) for _, cells in rows), fillvalue="")
+    columns = itertools.zip_longest(*(cell_names(cells) for _, cells in rows), fillvalue="")
     return [position for position, cells in enumerate(columns) if 2 * sum(map(_is_sentence, cells)) > len(cells)]
 
 
 def _no_column(grid: Grid, cells: Sequence[Any], problem: str) -> DataError:
-    shown = ", ".join(repr(name[:40]) for name in _names(cells)[:20])
+    shown = ", ".join(repr(name[:40]) for name in cell_names(cells)[:20])
     return DataError(f"{grid.name} {problem}. Found: {shown}. Give its name, or its position from 1, with --column.")

@@ -56,12 +56,14 @@ class Skipped:
 
 
 def is_blank(value: object) -> bool:
-    return value is None or value != value or (isinstance(value, str) and not value.strip(" \t\r\n\xa0\u200b\ufeff"))
+    if isinstance(value, str):
+        return not value.strip(" \t\r\n\xa0\u200b\ufeff")
+    return value is None or (not getattr(value, "ndim", 0) and value != value)
 
 
 def find_header(rows: Sequence[Cells], columns: Mapping[str, str]) -> int | None:
     """The position of the first row that names a premise and a hypothesis."""
-    return next((i for i, (_, cells) in enumerate(rows) if has_pair_columns(_names(cells), columns)), None)
+    return next((i for i, (_, cells) in enumerate(rows) if has_pair_columns(cell_names(cells), columns)), None)
 
 
 def table_from_grid(name: str, grid: Iterable[Cells], columns: Mapping[str, str], *, unit: str, ragged: bool) -> Table:
@@ -86,14 +88,14 @@ def table_from_grid(name: str, grid: Iterable[Cells], columns: Mapping[str, str]
     if header is None:
         names = [str(position) for position in range(1, _width(head[start:]) + 1)]
     else:
-        names = _unique(_names(head[header][1])[: _width(head[header:])])
+        names = unique_names(cell_names(head[header][1])[: _width(head[header:])])
     titles = Skipped()
     for number, _ in head[:start]:
         titles.add(number)
     titles.report(name, unit, "above the table")
     body = itertools.chain(head[start + (header is not None) :], rows)
     table = Table(name, names, iter(()), unit, guessed=guessed)
-    table.rows = _named_rows(table, body, None if header is None else _names(head[header][1]), ragged)
+    table.rows = _named_rows(table, body, None if header is None else cell_names(head[header][1]), ragged)
     return table
 
 
@@ -101,7 +103,7 @@ def _named_rows(table: Table, body: Iterable[Cells], header: list[str] | None, r
     width, asides = len(table.columns), Skipped()
     for number, cells in body:
         is_comment = str(cells[0]).lstrip().startswith("#") and all(map(is_blank, cells[1:]))
-        if is_comment or (header and _names(cells) == header):
+        if is_comment or (header and cell_names(cells) == header):
             asides.add(number)
             continue
         if not all(map(is_blank, cells[width:])) or (len(cells) < width and not ragged):
@@ -113,11 +115,11 @@ def _named_rows(table: Table, body: Iterable[Cells], header: list[str] | None, r
     asides.report(table.name, table.unit, "a comment or a repeat of the header")
 
 
-def _names(cells: Sequence[Any]) -> list[str]:
+def cell_names(cells: Sequence[Any]) -> list[str]:
     return ["" if cell is None else str(cell).strip().strip("\ufeff") for cell in cells]
 
 
-def _unique(names: list[str]) -> list[str]:
+def unique_names(names: list[str]) -> list[str]:
     """Blank and repeated names get their position, so that no column hides another."""
     seen: set[str] = set()
     unique = []
@@ -139,9 +141,9 @@ def _is_label(value: object) -> bool:
 
 
 def _looks_like_data(cells: Sequence[Any]) -> bool:
-    if any(name_key(name) == "label" for name in _names(cells)):
+    if any(name_key(name) == "label" for name in cell_names(cells)):
         return False
-    return any(len(name.split()) > 2 or (name and _is_label(name)) for name in _names(cells))
+    return any(len(name.split()) > 2 or (name and _is_label(name)) for name in cell_names(cells))
 
 
 def _guess_columns(rows: Sequence[Sequence[Any]]) -> dict[str, str]:
@@ -150,7 +152,7 @@ def _guess_columns(rows: Sequence[Sequence[Any]]) -> dict[str, str]:
         return {}
     texts, labels = [], []
     for position, column in enumerate(itertools.zip_longest(*rows), start=1):
-        cells = [cell for cell in _names(column) if cell]
+        cells = [cell for cell in cell_names(column) if cell]
         if 2 * sum(len(cell.split()) > 1 and not _is_label(cell) for cell in cells) > len(cells):
             texts.append(str(position))
         elif cells and _is_label(cells[0]) and 2 * sum(map(_is_label, cells)) > len(cells):

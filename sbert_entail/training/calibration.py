@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sbert_entail.data.pairs import LabelledPairs
 from sbert_entail.head import EntailmentHead
-from sbert_entail.targets import cross_entropy, target_of
+from sbert_entail.targets import cross_entropy
 
 # A few pairs that are all right would otherwise drive the temperature to 0.
 _TEMPERATURES = torch.logspace(-2, 2, 161, base=2)
@@ -21,7 +21,7 @@ def calibrate(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bia
     That changes no label. With ``bias``, each class is also shifted until it is as likely as it is frequent.
     """
     logits = head.logits(scores).cpu()
-    targets = torch.tensor([target_of(pairs.label_names[label]) for label in pairs.labels])
+    targets = torch.tensor(pairs.as_targets())
     temperature, shift = _best_temperature(logits, targets), torch.zeros(logits.shape[1])
     if bias:
         shift = temperature * _best_shift(logits / temperature, targets)

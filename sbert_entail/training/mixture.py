@@ -18,7 +18,6 @@ from sbert_entail.labels import ADMITS, LABELS
 from sbert_entail.minimal.families import MinimalPair, make_families, vocabulary
 from sbert_entail.minimal.lexicon import Lexicon
 from sbert_entail.minimal.swaps import make_swaps
-from sbert_entail.targets import target_of
 from sbert_entail.training.recipe import Recipe
 from sbert_entail.training.teacher import Teacher
 from sbert_entail.training.trainer import as_dataset
@@ -40,9 +39,10 @@ class Mixture:
         self.premises = [text for part in self.parts for text in part.pairs.premises]
         self.hypotheses = [text for part in self.parts for text in part.pairs.hypotheses]
         self._labels = [part.pairs.label_names[label] for part in self.parts for label in part.pairs.labels]
-        self.targets = np.array([target_of(label) for label in self._labels], dtype=np.float32)
+        self.targets = np.array([row for part in self.parts for row in part.pairs.as_targets()], dtype=np.float32)
         if recipe.distil_weight:
             answers = teacher().predict_proba(list(zip(self.premises[:given], self.hypotheses[:given], strict=True)))
+            answers *= self.targets[:given].sum(axis=1, keepdims=True)
             self.targets[:given] *= 1 - recipe.distil_weight
             self.targets[:given, : len(LABELS)] += recipe.distil_weight * answers
 
@@ -51,7 +51,8 @@ class Mixture:
 
     def digest(self) -> str:
         admitted = [ADMITS[label] for label in self._labels]
-        return hashlib.sha256(json.dumps([self.premises, self.hypotheses, admitted]).encode()).hexdigest()
+        soft = [part.pairs.targets for part in self.parts if part.pairs.targets]
+        return hashlib.sha256(json.dumps([self.premises, self.hypotheses, admitted, *soft]).encode()).hexdigest()
 
     def for_card(self) -> list[dict[str, Any]]:
         return [{"name": part.name, "id": part.hub_id, "pairs": len(part.pairs.labels)} for part in self.parts]

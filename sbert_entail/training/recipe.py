@@ -11,6 +11,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from sbert_entail.annotation.judgements import WEIGHTINGS
+
 _FOLDER = resources.files("sbert_entail.training").joinpath("recipes")
 _TYPES = {"str": str, "int": int, "float": float, "bool": bool}
 
@@ -58,6 +60,10 @@ class Recipe:
     word_swaps: int = _setting("add up to this many families of swaps that cover the lexicon", most=1_000_000)
     teacher: str = _setting("a cross-encoder that checks minimal pairs and swaps; with none, all are kept")
     distil_weight: float = _setting("the share of each label that the teacher's probabilities replace", most=1)
+    soft_labels: bool = _setting("train towards the shares of each pair's votes")
+    weight_by: str = _setting(
+        "let a pair count more if its votes agree, or in its easier direction", choices=WEIGHTINGS
+    )
     calibrate: bool = _setting("fit the probabilities' temperature on the --eval pairs")
     calibrate_bias: bool = _setting("with --calibrate, fit a shift for each class too, which can change labels")
     max_length: int = _setting("cut texts at this many tokens; 0 keeps the encoder's limit")

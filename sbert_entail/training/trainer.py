@@ -18,9 +18,9 @@ from sbert_entail.data.pairs import clean_text, read_labelled
 from sbert_entail.data.sources import Request
 from sbert_entail.head_rate import last_head_rate
 from sbert_entail.inputs import warn_of_cut_texts
+from sbert_entail.labels import target_of
 from sbert_entail.loss import EntailmentLoss
 from sbert_entail.model import HEAD_NAME, PROJECTION_NAME, find_head, projection_of
-from sbert_entail.targets import target_of
 from sbert_entail.training.checkpoints import CheckpointOnSignal, last_whole_checkpoint
 
 logger = logging.getLogger(__name__)
@@ -137,8 +137,7 @@ class EntailmentTrainer(SentenceTransformerTrainer):
             return _stream_by_name(dataset, labels)
         pairs = read_labelled(dataset, Request({}), labels)
         warn_of_cut_texts(self.model, list({*pairs.premises, *pairs.hypotheses}))
-        targets = [target_of(pairs.label_names[label]) for label in pairs.labels]
-        return as_dataset(pairs.premises, pairs.hypotheses, targets)
+        return as_dataset(pairs.premises, pairs.hypotheses, pairs.as_targets())
 
 
 def _stream_by_name(dataset: IterableDataset, labels: tuple[str, ...] | None) -> IterableDataset:

@@ -10,11 +10,12 @@ import pytest
 
 from tests import parts
 
-pytestmark = pytest.mark.skipif(not shutil.which("initdb"), reason="needs PostgreSQL's initdb on PATH, with pgvector")
-
 
 @pytest.fixture
 def address():
+    shared = subprocess.getoutput("pg_config --sharedir")
+    if not (shutil.which("initdb") and os.path.exists(f"{shared}/extension/vector.control")):
+        pytest.skip("needs PostgreSQL with pgvector on PATH")
     user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

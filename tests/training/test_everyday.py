@@ -141,7 +141,7 @@ def test_distillation_moves_the_labels_towards_the_teacher(train, encoder):
     answers = Teacher(teacher).predict_proba(list(zip(pairs.premises, pairs.hypotheses, strict=True)))
     targets = Mixture(recipe, [NamedPairs("toy", None, pairs)]).targets
     np.testing.assert_allclose(targets[:, :3], 0.75 * np.eye(3)[pairs.labels] + 0.25 * answers, atol=1e-6)
-    assert train("out", "--teacher", teacher, "--distil-weight", 1, "--epochs", 6).json
+    assert train("out", "--teacher", teacher, "--distil-weight", 1, "--epochs", 6, "--head-learning-rate", 0.3).json
     assert set(EntailmentModel("out").predict(parts.PAIRS)) == {"contradiction"}
     assert "--teacher" in train("other", "--distil-weight", 0.5).error
 
