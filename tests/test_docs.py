@@ -3,6 +3,7 @@
 import doctest
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,10 @@ def world(ready, hub, encoder, wordnet, monkeypatch):
     parts.publish_pairs(hub, "nyu-mll/multi_nli", {"train": 48, "validation": 24})
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     table = parts.dataset(48).to_pandas().assign(label=[LABELS[label] for label in parts.SEEN.labels[:48]])
+    shutil.copy(parts.ROOT / "sbert_entail" / "data" / "facts.txt", ".")
+    hub.publish("cross-encoder/nli-MiniLM2-L6-H768", Path("teacher"))
+    table.assign(label1=table.label, label2=table.label, label3="neutral").to_csv("votes.csv", index=False)
+    table[["premise", "hypothesis"]].assign(loose="no").to_csv("phenomena.csv", index=False)
     for name in ("pairs.csv", "dev.csv"):
         table.to_csv(name, index=False)
     table.assign(label=["yes", "no"] * 24).set_axis(["fact", "claim", "follows"], axis=1).to_excel("claims.xlsx")
@@ -43,7 +48,7 @@ def run_command(words, cli):
     elif words[0] == "make":
         assert f"\n{words[1]}:" in (parts.ROOT / "Makefile").read_text()
     else:
-        (script,) = [word for word in words if word.startswith("benchmarks/")]
+        (script,) = [word for word in words if word.startswith(("benchmarks/", "examples/"))]
         assert (parts.ROOT / script).is_file()
 
 

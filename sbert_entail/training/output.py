@@ -14,10 +14,10 @@ CHECKPOINTS = "checkpoints"
 
 _RECORD = "run.json"
 _RECORD_VERSION = 1
-# Settings that change how long a run goes on, or where and how fast, but not what it is.
+# Settings that change how long a run goes on, or where, how fast and what follows it, but not what it is.
 _FREE_ON_RESUME = {
     *("epochs", "max_steps", "patience", "eval_steps", "save_steps", "log_steps"),
-    *("precision", "gradient_checkpointing", "train"),
+    *("precision", "gradient_checkpointing", "train", "calibrate", "calibrate_bias"),
 }
 
 
