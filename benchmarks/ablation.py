@@ -22,7 +22,7 @@ from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.recipe import load_recipe
 
 SMALL = {"max_train": 6000, "minimal_pairs": 500, "word_swaps": 900, "projection": 512, "save_steps": 10**6}
-SMALL |= {"freeze_encoder": True, "lora_rank": 0, "batch_size": 48}
+SMALL |= {"freeze_encoder": True, "lora_rank": 0, "batch_size": 48, "calibrate_bias": 1}
 VARIANTS: dict[str, dict[str, Any]] = {
     "whole": {},
     "another seed": {},
@@ -34,7 +34,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no self_weight": {"self_weight": 0},
     "no minimal_pairs": {"minimal_pairs": 0},
     "no word_swaps": {"word_swaps": 0},
-    "no calibrate": {"calibrate": False, "calibrate_bias": False},
+    "no calibrate": {"calibrate": False, "calibrate_bias": 0},
     "scale 6": {"scale": 6},
     "distil_weight 0.5": {"distil_weight": 0.5},
 }

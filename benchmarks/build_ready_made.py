@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 
 from common import command, parser, write_result
+from own_pairs import own_pairs
 
 from sbert_entail import EntailmentModel
 from sbert_entail.card import FACTS_FILE
@@ -14,18 +16,34 @@ from sbert_entail.ready_made import weights
 from sbert_entail.training.recipe import load_recipe
 
 REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-FIRST, SECOND = "everyday", "everyday-search"
+FIRST, SECOND, LAST = "everyday", "everyday-search", "everyday-last"
+# The last pass is short, and moves only the projection and the head. It adds our own pairs.
+PASSES = {
+    FIRST: ("--recipe", FIRST),
+    SECOND: ("--recipe", SECOND),
+    LAST: (
+        *("--recipe", SECOND, "--no-new-head", "--freeze-encoder", "--lora-rank", 0, "--epochs", 1, "--batch-size", 48),
+        *("--max-train", 5100, "--shares", 29, 11, 11, "--minimal-pairs", 170, "--word-swaps", 300),
+        *("--projection-learning-rate", 4e-4, "--head-learning-rate", 0.01),
+    ),
+}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--mnli", default="mnli", help="a folder with train and dev_matched; by default the Hub's")
-    arguments.add_argument("--first-pass", help="a model that the recipe `everyday` has made already")
+    arguments.add_argument("--done", nargs="+", choices=list(PASSES)[:-1], default=(), help="passes that --runs holds")
     options = arguments.parse_args()
     data = ("--train", options.mnli, options.snli, "--eval", options.mnli, "--license", "apache-2.0", "--resume")
-    start, folder = options.first_pass or options.runs / FIRST, options.runs / SECOND
-    if not options.first_pass:
-        command("train", "--recipe", FIRST, "--revision", REVISION, *data, "--output", start)
-    trained = command("train", "--recipe", SECOND, "--model", start, *data, "--output", folder)
+    own = options.runs / "our templates" / "labelled by rule.json"
+    own.parent.mkdir(parents=True, exist_ok=True)
+    own.write_text(json.dumps(own_pairs()))
+    start = ("--revision", REVISION)
+    for name, settings in PASSES.items():
+        folder = options.runs / name
+        if name not in options.done:
+            more = ("--train", own) if name == LAST else ()
+            trained = command("train", *settings, *start, *data, *more, "--output", folder)
+        start = ("--model", folder)
 
     first, second = load_recipe(FIRST), load_recipe(SECOND)
     model, base = EntailmentModel(folder, device="cpu"), EntailmentModel(first.model, revision=REVISION, device="cpu")

@@ -88,5 +88,5 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--data", type=Path, required=True, help="the folder of public sets that the docs describe")
     arguments.add_argument("--dev", action="store_true", help="use the matched dev set")
-    arguments.add_argument("--sample", type=int, default=400, help="premises for which the cross-encoder runs")
+    arguments.add_argument("--sample", type=int, default=300, help="premises for which the cross-encoder runs")
     run(arguments.parse_args())

@@ -103,10 +103,10 @@ class EntailmentLoss(nn.Module):
         }
 
     def forward(self, sentence_features: Iterable[Features], labels: Tensor | None) -> Tensor:
-        """``labels`` holds an id for each pair, or is an ``(n, 3)`` matrix in the order of ``LABELS``.
+        """``labels`` holds an id for each pair, or a row.
 
-        A row of numbers is a soft label, and its sum is the pair's weight. A row of booleans marks the classes that
-        the pair admits.
+        A row with a number for each id is a soft label, and its sum is the pair's weight. A row of booleans marks
+        which of ``LABELS`` the pair admits.
         """
         columns = list(sentence_features)
         if len(columns) != 2:
@@ -157,9 +157,10 @@ class EntailmentLoss(nn.Module):
         if labels is None:
             self._say_once("The batch has no labels, so all are taken to be 0. fit() drops labels that are all 0.")
             labels = torch.zeros(count, dtype=torch.long)
-        if labels.ndim == 2 and len(labels) == count and labels.shape[1] in (len(LABELS), len(TARGETS)):
-            return from_matrix(labels)
         names = self.labels or LABELS
+        widths = (len(LABELS),) if labels.dtype == torch.bool else (len(names), len(TARGETS))
+        if labels.ndim == 2 and len(labels) == count and labels.shape[1] in widths and labels.shape[1] > 1:
+            return from_matrix(labels, names)
         if self.labels is None:
             self._say_once(
                 "Reading labels as 0 entailment, 1 neutral, 2 contradiction. To say otherwise, pass labels=."

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from sbert_entail import EntailmentModel
+from sbert_entail import EntailmentIndex, EntailmentModel
 from tests import parts
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -43,3 +43,12 @@ def test_numpy_embeddings_are_scored_by_a_model_on_the_gpu(trained):
     embedded = [tuple(trained.encode(list(pair))) for pair in parts.PAIRS]
     expected = trained.predict_proba(embedded)
     np.testing.assert_allclose(trained.to("cuda").predict_proba(embedded), expected, atol=1e-4)
+
+
+def test_matrices_and_search_give_what_the_cpu_gives(trained):
+    texts = list(dict.fromkeys(parts.UNSEEN.premises))[:300]
+    expected = trained.proba_matrix(texts, texts)
+    np.testing.assert_allclose(trained.to("cuda").proba_matrix(texts, texts), expected, atol=1e-3)
+    index = EntailmentIndex(trained)
+    index.add(texts)
+    assert index.contradicting(texts[0])[0].probability == pytest.approx(expected[0, :, 2].max(), abs=1e-3)

@@ -56,7 +56,7 @@ def test_it_is_the_default_of_the_commands(model, cli, pairs_file, encoder):
     right = model.predict_proba(parts.dataset(64)).argmax(axis=1) == parts.SEEN.labels[:64]
     assert cli("evaluate", "--data", pairs_file, "--json").json["accuracy"] == right.mean()
     assert "--model" in cli("evaluate", "--data", pairs_file, "--update-card").error
-    assert re.match(r"The ready-made model.*outside\. +entailment.*This is a toy", cli("demo").out, re.S)
+    assert re.match(r"The ready-made model.*outside\. +entailment.*not allowed.*This is a toy", cli("demo").out, re.S)
 
 
 def test_the_demos_planted_conflicts_come_first(model):

@@ -11,7 +11,8 @@ from sbert_entail.cross import OrderedCrossEncoder
 from sbert_entail.scores import log_odds
 
 _WORTH_A_PROGRESS_BAR = 100
-_OUR_SHARE = 0.5
+# Chosen on MultiNLI's matched dev set. A cross-encoder's log odds are several times as large as ours.
+_OUR_SHARE = 0.8
 
 
 def cross_odds(cross_encoder: OrderedCrossEncoder, pairs: Sequence[Sequence[str]], label: int) -> Tensor:
@@ -20,5 +21,5 @@ def cross_odds(cross_encoder: OrderedCrossEncoder, pairs: Sequence[Sequence[str]
 
 
 def confirmed(ours: Sequence[float], theirs: Tensor) -> list[float]:
-    """A mean of the two log odds. Alone, a cross-encoder calls most unrelated pairs contradictions."""
+    """A weighted mean of the two log odds. Alone, a cross-encoder calls most unrelated pairs contradictions."""
     return (_OUR_SHARE * torch.tensor(ours) + (1 - _OUR_SHARE) * theirs).tolist()

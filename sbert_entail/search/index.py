@@ -30,6 +30,8 @@ from sbert_entail.search.store import Store
 from sbert_entail.search.vectors import RELATIONS, Relation
 
 Cross: TypeAlias = CrossEncoder | str | os.PathLike[str] | None
+# So that a hit still reaches a threshold of its own probability.
+_ROUNDING = 1e-9
 
 
 class EntailmentIndex:
@@ -277,7 +279,7 @@ def _limits(top_k: int | None, threshold: float | None, most: int) -> tuple[int,
         raise ValueError(f"top_k must be a whole number of 0 or more, or None for all, not {top_k!r}.")
     if threshold is not None and not (isinstance(threshold, numbers.Real) and 0 <= threshold <= 1):
         raise ValueError(f"threshold is a probability, from 0 to 1, not {threshold!r}.")
-    return most if top_k is None else min(int(top_k), most), float(logit(threshold or 0))
+    return most if top_k is None else min(int(top_k), most), float(logit(float(threshold or 0))) - _ROUNDING
 
 
 def _reordered(results: list[Any], floor: float) -> list[Any]:

@@ -15,16 +15,17 @@ _BIAS_STEPS = 200
 
 
 @torch.no_grad()
-def calibrate(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bias: bool = False) -> float:
+def calibrate(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bias: float = 0) -> float:
     """Divide the logits by the temperature under which ``pairs`` are likeliest, and return it.
 
-    That changes no label. With ``bias``, each class is also shifted until it is as likely as it is frequent.
+    That changes no label. A ``bias`` of 1 also shifts each class until it is as likely as it is frequent, and a
+    smaller one goes that share of the way.
     """
     logits = head.logits(scores).cpu()
     targets = torch.tensor(pairs.as_targets())
     temperature, shift = _best_temperature(logits, targets), torch.zeros(logits.shape[1])
     if bias:
-        shift = temperature * _best_shift(logits / temperature, targets)
+        shift = bias * temperature * _best_shift(logits / temperature, targets)
         temperature = _best_temperature(logits + shift, targets)
     head.coefficients.div_(temperature)
     head.intercept.add_(shift.to(head.intercept)).div_(temperature)

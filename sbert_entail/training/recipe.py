@@ -65,7 +65,7 @@ class Recipe:
         "let a pair count more if its votes agree, or in its easier direction", choices=WEIGHTINGS
     )
     calibrate: bool = _setting("fit the probabilities' temperature on the --eval pairs")
-    calibrate_bias: bool = _setting("with --calibrate, fit a shift for each class too, which can change labels")
+    calibrate_bias: float = _setting("with --calibrate, move the biases this share of the way to their fit", most=1)
     max_length: int = _setting("cut texts at this many tokens; 0 keeps the encoder's limit")
     precision: str = _setting("auto is bf16 where the hardware has it", choices=("auto", "fp32", "bf16", "fp16"))
     gradient_checkpointing: bool = _setting("save memory by computing activations twice")
@@ -81,7 +81,7 @@ class Recipe:
         if self.distil_weight and not self.teacher:
             raise ValueError("--distil-weight needs a cross-encoder to learn from. Give --teacher.")
         if self.calibrate_bias and not self.calibrate:
-            raise ValueError("--calibrate-bias is a part of --calibrate. Add that, or add --no-calibrate-bias.")
+            raise ValueError("--calibrate-bias is a part of --calibrate. Add that, or set --calibrate-bias 0.")
         if self.lora_rank and self.freeze_encoder:
             raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
 

@@ -69,6 +69,7 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
         )
     arguments = build_arguments(recipe, run.output / CHECKPOINTS, has_eval=bool(run.eval), report_to=run.report_to)
     model, loss = _build_model(recipe, run)
+    has_earlier_runs = bool(model.model_card_data.data)
     pairs = _on_first_rank(arguments, lambda: Mixture(recipe, run.train))
     set_warmup(arguments, recipe, len(pairs))
     checkpoint = _on_first_rank(arguments, lambda: _open_output(recipe, run, arguments.world_size, pairs.digest()))
@@ -77,7 +78,8 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
     evaluator = None
     if run.eval is not None:
         evaluator = EntailmentEvaluator(run.eval.pairs.to_dataset(), name="dev", batch_size=64)
-        texts += [*run.eval.pairs.premises, *run.eval.pairs.hypotheses]
+        if arguments.eval_strategy != "no":
+            texts += [*run.eval.pairs.premises, *run.eval.pairs.hypotheses]
     callbacks = [SaveWhatIsEvaluated(), *([EarlyStoppingCallback(recipe.patience)] if recipe.patience else [])]
     with frozen_encoder(model, texts, arguments) if recipe.freeze_encoder else contextlib.nullcontext():
         trainer = EntailmentTrainer(
@@ -90,6 +92,7 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
             projection_learning_rate=recipe.projection_learning_rate,
         )
         _describe(model, recipe, run, pairs, arguments)
+        model.model_card_data.recipe |= {"earlier_runs": True} if has_earlier_runs else {}
         result = trainer.train(checkpoint)
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise ValueError("Training diverged, and no model was saved. Lower the rates, or use --precision fp32.")

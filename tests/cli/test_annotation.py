@@ -61,6 +61,8 @@ def test_a_soft_label_is_the_weighted_sum_of_the_hard_ones(trained):
     hard = torch.stack([loss(features, torch.full((12,), label)) for label in range(3)])
     soft = torch.tensor([0.5, 0, 1.5])
     torch.testing.assert_close(loss(features, soft.expand(12, 3)), hard @ soft)
+    reordered = EntailmentLoss(trained, labels=LABELS[::-1])
+    torch.testing.assert_close(reordered(features, soft.flip(0).expand(12, 3)), hard @ soft)
     with pytest.raises(DataError, match="Row 0 .* 0 or more"):
         loss(features, -soft.expand(12, 3))
 

@@ -129,7 +129,7 @@ def test_calibration_raises_the_likelihood_and_changes_no_label(train, pairs_fil
 def test_calibrating_the_bias_makes_each_class_as_likely_as_it_is_frequent(train):
     rows = parts.dataset(400).filter(lambda row, number: row["label"] == 1 or number % 4 == 0, with_indices=True)
     rows.to_parquet("dev.parquet")
-    assert train("out", "--eval", "dev.parquet", "--calibrate", "--calibrate-bias").json
+    assert train("out", "--eval", "dev.parquet", "--calibrate", "--calibrate-bias", 1).json
     shares = np.bincount(rows["label"]) / len(rows)
     np.testing.assert_allclose(EntailmentModel("out").predict_proba(rows).mean(axis=0), shares, atol=0.05)
 
