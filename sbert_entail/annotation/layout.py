@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import re
 from collections import Counter, defaultdict
@@ -13,7 +14,7 @@ from sbert_entail.annotation.phenomena import phenomenon_of, read_order
 from sbert_entail.annotation.votes import interpreted, is_collection, spelt_label
 from sbert_entail.data.columns import ROLES, find_columns, named_columns
 from sbert_entail.data.grids import Grid
-from sbert_entail.data.table import HEADER_SEARCH_ROWS, cell_names, find_header, is_blank, unique_names
+from sbert_entail.data.table import HEADER_SEARCH_ROWS, Cells, cell_names, find_header, is_blank, unique_names
 from sbert_entail.errors import DataError
 from sbert_entail.labels import label_key
 
@@ -84,13 +85,8 @@ def find_layout(grid: Grid, columns: Mapping[str, str], meanings: Mapping[str, s
         above, header = _headings(own, len(below)), header + 1
         own = [name or (own[at] if at < len(own) else "") for at, name in enumerate(below)]
     layout = Layout(own, header + 1, premise, hypothesis)
-    values = {
-        at: [cells[at] for _, cells in grid.rows[layout.start :] if at < len(cells) and not is_blank(cells[at])][
-            :_SAMPLE
-        ]
-        for at, name in enumerate(own)
-        if name and at not in (premise, hypothesis)
-    }
+    body = grid.rows[layout.start :]
+    values = {at: _sample(body, at) for at, name in enumerate(own) if name and at not in (premise, hypothesis)}
     for at in list(values):
         if _take_about_the_pair(layout, at, words_of(own[at]), words_of(above[at]), values[at]):
             del values[at]
@@ -98,10 +94,15 @@ def find_layout(grid: Grid, columns: Mapping[str, str], meanings: Mapping[str, s
         chosen = named_columns(own, columns[LABEL]) or find_columns(grid.name, own, columns, [LABEL])
         at = own.index(chosen[0])
         values = {other: cells for other, cells in values.items() if _role(own[other]) not in (LABEL, None)}
-        values[at] = [cells[at] for _, cells in grid.rows[layout.start :][:_SAMPLE] if at < len(cells)]
+        values[at] = _sample(body, at)
         own = [LABEL if other == at else name for other, name in enumerate(own)]
     _take_votes(layout, grid.name, own, above, values, meanings)
     return layout
+
+
+def _sample(rows: Sequence[Cells], at: int) -> list[Any]:
+    filled = (cells[at] for _, cells in rows if at < len(cells) and not is_blank(cells[at]))
+    return list(itertools.islice(filled, _SAMPLE))
 
 
 def _headings(cells: Sequence[Any], width: int) -> list[str]:
@@ -120,7 +121,7 @@ def _role(name: str) -> str | None:
 
 def _take_about_the_pair(layout: Layout, at: int, words: list[str], heading: list[str], values: list[Any]) -> bool:
     rest = set(words) - _ROLE_WORDS[LABEL] - _FILLERS
-    if phenomenon := phenomenon_of(words, heading):
+    if (phenomenon := phenomenon_of(words, heading)) and phenomenon not in layout.phenomena:
         layout.phenomena[phenomenon] = at
     elif words in (["direction"], ["order"]) and any(read_order(value) is not None for value in values):
         layout.order = at
