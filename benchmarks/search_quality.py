@@ -79,6 +79,8 @@ def plot(results: dict[str, dict[str, Any]], path: Path) -> None:
             ha="right" if left else "left",
         )
     axes.set(xscale="log", ylim=(0, None), xlabel="Milliseconds for one query, encoding included")
+    axes.set_xticks([20, 50, 100, 200, 500], ["20", "50", "100", "200", "500"])
+    axes.minorticks_off()
     axes.set(ylabel="Its contradiction comes first, %")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

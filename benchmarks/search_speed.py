@@ -27,6 +27,8 @@ from sbert_entail.search.vectors import RELATIONS
 
 SIZE, QUERIES, SHARD = 100_000, 256, 5000
 OPEN = "import sys, numpy; from sbert_entail import EntailmentIndex; index = EntailmentIndex.load(sys.argv[1]); "
+# The peak that the system reports to a parent is never under the parent's own size, and this one is large.
+PEAK = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 
 
 def corpus(suite: Suite, model: EntailmentModel, runs: Path, size: int = SIZE) -> tuple[list[str], np.ndarray]:
@@ -123,15 +125,15 @@ def conflicts_speed(model: EntailmentModel, texts: list[str]) -> dict[str, float
 
 
 def memory(index_of: Callable[[int], EntailmentIndex], queries: np.ndarray) -> dict[str, Any]:
-    """Peak megabytes of a new process that opens a saved index and searches it."""
+    """Peak megabytes of a new process that opens a saved index and searches it. It needs Linux."""
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/queries.npy", queries)
         search, conflicts = "index.contradicting(numpy.load(sys.argv[2]))", "index.conflicts()"
         for size, code in ((1000, search), (10_000, search), (SIZE, search), (10_000, conflicts), (20_000, conflicts)):
             index_of(size).save(f"{folder}/index", overwrite=True)
-            measured = measure("-c", OPEN + code, f"{folder}/index", f"{folder}/queries.npy")
-            results[f"{'search' if code == search else 'conflicts'}, {size}"] = round(measured.peak_mb)
+            measured = measure("-c", OPEN + code + PEAK, f"{folder}/index", f"{folder}/queries.npy")
+            results[f"{'search' if code == search else 'conflicts'}, {size}"] = round(int(measured.output) / 1024)
     return results
 
 

@@ -22,7 +22,7 @@ from sbert_entail.scores import SCORE_NAMES, all_scores, check_width, neutral, n
 
 Embeddings = np.ndarray | Tensor
 
-_PREMISES, _HYPOTHESES = 512, 256
+_PREMISES, _HYPOTHESES = 512, 1024
 # The broadcast formula holds a few arrays of this many values.
 _BROADCAST_VALUES = 1 << 25
 _SECONDS_BEFORE_PROGRESS = 3

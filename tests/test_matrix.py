@@ -47,7 +47,7 @@ def test_blocks_and_threads_cover_every_pair(threads, request):
     spans = []
     kernel.on_all_cores(lambda *span: spans.append(span), (), 30, 1 << 20)
     assert sorted(spans) == [(start, start + 30 // threads) for start in range(0, 30, 30 // threads)]
-    assert_exact(*torch.randn(815, 6, generator=torch.manual_seed(0)).split([515, 300]), 6)
+    assert_exact(*torch.randn(1545, 4, generator=torch.manual_seed(0)).split([515, 1030]), 6)
 
 
 def test_a_matrix_is_the_prediction_of_every_pair(trained):
