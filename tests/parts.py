@@ -36,6 +36,7 @@ def make_encoder(folder, width=32, layers=1, heads=2):
 
 
 def make_teacher(encoder, labels, favourite):
+    torch.manual_seed(0)
     model = BertForSequenceClassification.from_pretrained(encoder, id2label=dict(enumerate(labels)))
     model.classifier.bias.data[labels.index(favourite)] = 5
     model.save_pretrained("teacher")

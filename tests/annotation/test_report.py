@@ -1,7 +1,9 @@
 import itertools
+import os
 import random
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,11 +16,10 @@ from sbert_entail.annotation import agreement_report, load_judgements
 from sbert_entail.annotation.judgements import JudgedPair
 from sbert_entail.annotation.phenomena import by_rule
 from sbert_entail.errors import DataError
-from tests import parts
 
 inter_rater = pytest.importorskip("statsmodels.stats.inter_rater")
-DATA = parts.ROOT.parent / "shared" / "data"
-published = pytest.mark.skipif(not DATA.is_dir(), reason="needs the public data sets")
+DATA = Path(os.getenv("NLI_DATA", "")).absolute()
+published = pytest.mark.skipif(not (DATA / "sick_cu").is_dir(), reason="set NLI_DATA to the folder of public sets")
 
 
 def judged(rows, **columns):

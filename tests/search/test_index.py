@@ -189,7 +189,7 @@ def test_a_model_may_change_its_precision_but_not_its_weights(index):
 def test_a_cross_encoder_judges_the_final_hits(index, encoder):
     name = parts.make_teacher(encoder, ["contradiction", "neutral", "entailment"], "neutral")
     cross, share = OrderedCrossEncoder(name), confirming._OUR_SHARE
-    cross.model.model.classifier.weight.data *= 3000
+    cross.model.model.classifier.weight.data *= 100
 
     def joint(ours, theirs):
         return expit(share * logit(ours) + (1 - share) * logit(theirs))
@@ -198,8 +198,8 @@ def test_a_cross_encoder_judges_the_final_hits(index, encoder):
     theirs = cross.predict_proba([(hit.text, QUERIES[0]) for hit in ours])[:, 0]
     expected = {hit.id: joint(hit.probability, other) for hit, other in zip(ours, theirs, strict=True)}
     hits = index.entailing(QUERIES[0], 5, cross_encoder=cross.model)
-    assert [hit.id for hit in hits] == sorted(expected, key=expected.get, reverse=True)
-    assert {hit.id: hit.probability for hit in hits} == pytest.approx(expected, rel=1e-2)
+    assert hits == sorted(hits, key=lambda hit: -hit.probability)
+    assert {hit.id: hit.probability for hit in hits} == pytest.approx(expected, rel=1e-4)
 
     (ours,), (pair,) = index.conflicts(1), index.conflicts(1, cross_encoder=cross.model)
     both_ways = cross.predict_proba(list(itertools.permutations([pair.first.text, pair.second.text])))
