@@ -15,7 +15,6 @@ from sentence_transformers import SentenceTransformer
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from sbert_entail import kernel
 from sbert_entail.errors import DataError
 from sbert_entail.inputs import embed, embedding_width, listed
 from sbert_entail.scores import SCORE_NAMES, all_scores, check_width, neutral, normalise, pair_scores
@@ -113,6 +112,8 @@ def _of_premises(premises: Tensor, scale: float) -> np.ndarray:
 
 def _padded(values: Tensor, value: float) -> Tensor:
     """With coordinates that the hypothesis does not know, which add nothing to any sum."""
+    from sbert_entail import kernel
+
     missing = -values.shape[1] % kernel.PADDING
     return torch.nn.functional.pad(values, (0, missing), value=value) if missing else values.contiguous()
 
@@ -120,6 +121,8 @@ def _padded(values: Tensor, value: float) -> Tensor:
 def _compiled_scores(
     premises: Tensor, prepared: np.ndarray, hypotheses: Tensor, rows: np.ndarray, columns: np.ndarray, scale: float
 ) -> Tensor:
+    from sbert_entail import kernel  # Here, so that a model which scores no matrix does not import numba.
+
     unknown = _padded(normalise(hypotheses, -scale).sigmoid_(), 1).numpy()
     rows, columns = (np.array(places, dtype=np.int32, order="C") for places in np.broadcast_arrays(rows, columns))
     sums, width = np.empty((*rows.shape, 4), dtype=np.float32), unknown.shape[1]

@@ -19,7 +19,15 @@ from sbert_entail.data.grids import Grid, choose_sheet, open_file, read_grids
 from sbert_entail.data.labelling import LabelReader
 from sbert_entail.data.pairs import clean_text
 from sbert_entail.data.sources import FORMATS, Request, detect_format, open_table
-from sbert_entail.data.table import HEADER_SEARCH_ROWS, Skipped, cell_names, find_header, is_blank
+from sbert_entail.data.table import (
+    HEADER_SEARCH_ROWS,
+    Skipped,
+    cell_names,
+    check_cells,
+    find_header,
+    is_aside,
+    is_blank,
+)
 from sbert_entail.errors import DataError
 
 logger = logging.getLogger(__name__)
@@ -62,18 +70,13 @@ class JudgedTable:
         layout, asides = self.layout, Skipped()
         width, header = len(layout.names), cell_names(self.grid.rows[layout.start - 1][1])
         for number, cells in self.grid.rows[layout.start :]:
-            padded = [*cells, *[None] * (width - len(cells))]
-            is_comment = str(cells[0]).lstrip().startswith("#") and all(map(is_blank, cells[1:]))
-            if is_comment or cell_names(cells) == header:
+            if is_aside(cells, header):
                 asides.add(number)
-            elif self.grid.delimited and (len(cells) < width or not all(map(is_blank, cells[width:]))):
-                raise DataError(
-                    f"{self.grid.at(number)}: found {len(cells)} cells, but the table has {width} columns. "
-                    "Mend the row, and put quotes around any text that holds the separator."
-                )
-            elif (
-                is_blank(padded[layout.premise]) and is_blank(padded[layout.hypothesis]) and not self._is_judged(padded)
-            ):
+                continue
+            if self.grid.delimited:
+                check_cells(cells, width, self.grid.at(number))
+            padded = [*cells, *[None] * (width - len(cells))]
+            if is_blank(padded[layout.premise]) and is_blank(padded[layout.hypothesis]) and not self._is_judged(padded):
                 asides.add(number)
             else:
                 yield number, padded

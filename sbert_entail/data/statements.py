@@ -14,7 +14,7 @@ from sbert_entail.data.grids import Grid, choose_sheet, open_file, read_grids
 from sbert_entail.data.pairs import clean_text
 from sbert_entail.data.sources import FORMATS, detect_format
 from sbert_entail.data.streams import File
-from sbert_entail.data.table import HEADER_SEARCH_ROWS, Cells, Skipped, cell_names, is_blank
+from sbert_entail.data.table import HEADER_SEARCH_ROWS, Cells, Skipped, cell_names, check_cells, is_blank
 from sbert_entail.errors import DataError
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,9 @@ _USUAL_NAMES = ("statement", "fact", "claim", "sentence", "text", "memory", "con
 _LIST_MARK = re.compile(r"\s*(?:[-*+\u2022]|\d{1,4}[.)])\s+(?:\[[ xX]\]\s+)?")
 _NOT_A_STATEMENT = re.compile(r"\s*(#+\s.*|[-=*_`~]{3,}\w*|[-*+\u2022])\s*", re.DOTALL)
 _NO_SEPARATOR = "\x1f"
+_UNEVEN_REMEDY = (
+    "Put quotes around any text that holds the separator, or read each line as one statement with --format txt."
+)
 
 
 @dataclass
@@ -118,12 +121,9 @@ def _column(grid: Grid, column: str | None) -> Iterator[tuple[int, Any]]:
         if row < start or is_comment or (header and cell_names(cells) == cell_names(header)):
             if cells is not header:
                 asides.add(number)
-        elif grid.delimited and (len(cells) < width or not all(map(is_blank, cells[width:]))):
-            raise DataError(
-                f"{grid.at(number)}: found {len(cells)} cells, but the table has {width} columns. Put quotes around "
-                "any text that holds the separator, or read each line as one statement with --format txt."
-            )
         else:
+            if grid.delimited:
+                check_cells(cells, width, grid.at(number), remedy=_UNEVEN_REMEDY)
             yield number, cells[position] if position < len(cells) else None
     asides.report(grid.name, grid.unit, "a title, a comment or a repeat of the header")
 

@@ -99,18 +99,31 @@ def table_from_grid(name: str, grid: Iterable[Cells], columns: Mapping[str, str]
     return table
 
 
+def is_aside(cells: Sequence[Any], header: list[str] | None) -> bool:
+    """Whether a row is a comment, or a repeat of the header."""
+    is_comment = str(cells[0]).lstrip().startswith("#") and all(map(is_blank, cells[1:]))
+    return is_comment or (header is not None and cell_names(cells) == header)
+
+
+def check_cells(
+    cells: Sequence[Any],
+    width: int,
+    where: str,
+    *,
+    ragged: bool = False,
+    remedy: str = "Mend the row, and put quotes around any text that holds the separator.",
+) -> None:
+    if not all(map(is_blank, cells[width:])) or (len(cells) < width and not ragged):
+        raise DataError(f"{where}: found {len(cells)} cells, but the table has {width} columns. {remedy}")
+
+
 def _named_rows(table: Table, body: Iterable[Cells], header: list[str] | None, ragged: bool) -> Iterator[Row]:
     width, asides = len(table.columns), Skipped()
     for number, cells in body:
-        is_comment = str(cells[0]).lstrip().startswith("#") and all(map(is_blank, cells[1:]))
-        if is_comment or (header and cell_names(cells) == header):
+        if is_aside(cells, header):
             asides.add(number)
             continue
-        if not all(map(is_blank, cells[width:])) or (len(cells) < width and not ragged):
-            raise DataError(
-                f"{table.at(number)}: found {len(cells)} cells, but the table has {width} columns. "
-                "Mend the row, and put quotes around any text that holds the separator."
-            )
+        check_cells(cells, width, table.at(number), ragged=ragged)
         yield number, dict(itertools.zip_longest(table.columns, cells[:width]))
     asides.report(table.name, table.unit, "a comment or a repeat of the header")
 
