@@ -16,6 +16,8 @@ from sbert_entail.scores import SCORE_NAMES
 FORMAT_VERSION = 1
 HEAD_FILE = "entailment_head.json"
 CONFIG_KEY = "entailment_head"
+# Marks the folder of one of the paper's rival models, which has no head of this kind.
+RIVAL_FILE = "rival_model.json"
 
 _FINGERPRINT_MATRICES = 16
 _FINGERPRINT_VALUES = 4

@@ -101,6 +101,13 @@ def encode(model: SentenceTransformer, texts: list[str], **options: Any) -> Tens
     return embeddings
 
 
+def preprocess_options(model: SentenceTransformer, prompt: str | None, others: Mapping[str, Any]) -> dict[str, Any]:
+    """With the default prompt, and without the trainer's ``task=None``, which stock ``WordEmbeddings`` refuses."""
+    if prompt is None and model.default_prompt_name is not None:
+        prompt = model.prompts.get(model.default_prompt_name)
+    return {"prompt": prompt} | {key: value for key, value in others.items() if (key, value) != ("task", None)}
+
+
 def embedding_width(model: SentenceTransformer) -> int:
     return model.get_embedding_dimension() or len(model.encode("width"))
 

@@ -24,7 +24,7 @@ from sbert_entail.explanation import Explanation, explain
 from sbert_entail.files import atomic_folder
 from sbert_entail.head import EntailmentHead
 from sbert_entail.head_format import CONFIG_KEY, HEAD_FILE
-from sbert_entail.inputs import embed_pairs, embedding_width, is_one_pair, refuse_truncation
+from sbert_entail.inputs import embed_pairs, embedding_width, is_one_pair, preprocess_options, refuse_truncation
 from sbert_entail.labels import LABELS
 from sbert_entail.matrix import score_matrix
 from sbert_entail.ready_made import weights as ready_made
@@ -169,9 +169,7 @@ class EntailmentModel(SentenceTransformer):
 
     def preprocess(self, inputs: Sequence[Any], prompt: str | None = None, **kwargs: Any) -> dict[str, Any]:
         """As the stock method, but the default prompt applies in training too, as it does in ``encode``."""
-        if prompt is None and self.default_prompt_name is not None:
-            prompt = self.prompts.get(self.default_prompt_name)
-        return super().preprocess(inputs, prompt=prompt, **kwargs)
+        return super().preprocess(inputs, **preprocess_options(self, prompt, kwargs))
 
     def save(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sbert_entail.data.columns import check_mapping
@@ -54,6 +55,19 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, labelled: bool) -> No
             metavar="NAME,...",
             help="the names of the labels 0, 1, ... in order, or as in yes=entailment,no=not_entailment",
         )
+
+
+def add_folder_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=lambda text: Path(text).expanduser(),
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FOLDER",
+        help="folders that hold the data sets, by name; without it they are read from the Hub",
+    )
+    parser.add_argument("--max-eval", type=positive, default=0, metavar="N", help="score a sample of each set")
 
 
 def data_request(options: argparse.Namespace, split: str | None, usual_split: str) -> Request:

@@ -101,3 +101,8 @@ def named_set(name: str) -> NamedSet | None:
     key = name.lower().replace("-", "_")
     by_id = [known for known in NAMED_SETS.values() if name in (known.hub_id, f"{known.hub_id}:{known.config}")]
     return NAMED_SETS.get(_ALIASES.get(key, key)) or (by_id[0] if len(by_id) == 1 else None)
+
+
+def names_of(name: str) -> list[str]:
+    """A set's name, and the others by which people know it."""
+    return [name, *(alias for alias, meant in _ALIASES.items() if meant == name)]

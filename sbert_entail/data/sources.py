@@ -155,7 +155,7 @@ def _from_hub(source: str, request: Request, known: NamedSet | None) -> Table:
     if known.hub_split:
         return _rows_of_split(_from_object(splits[known.hub_split], Request(request.columns), source), split)
     split = known.splits.get(split, split)
-    if request.split is None and _match_split(list(splits), split) is None:
+    if request.split is None and match_split(list(splits), split) is None:
         split = known.split
     return _from_object(splits, replace(request, split=split), source)
 
@@ -183,7 +183,7 @@ def _from_object(source: Any, request: Request, name: str) -> Table:
     return _rows_of_split(table, request.split)
 
 
-def _match_split(available: list[str], wanted: str) -> str | None:
+def match_split(available: list[str], wanted: str) -> str | None:
     """The split with that name, where "dev" and "validation" are alike, and a file may be ``snli_1.0_dev``."""
     names = (wanted.lower(), *(_DEV_NAMES if wanted.lower() in _DEV_NAMES else ()))
     names += tuple(f"{name}_matched" for name in names)
@@ -199,7 +199,7 @@ def _choose_split(name: str, available: list[str], split: str | None, usual: str
     if not available:
         raise DataError(f"{name} holds no file of pairs. The formats are {', '.join(FORMATS)}.")
     wanted = split or usual or "train"
-    found = _match_split(available, wanted) or (available[0] if split is None and len(available) == 1 else None)
+    found = match_split(available, wanted) or (available[0] if split is None and len(available) == 1 else None)
     if found is None:
         raise DataError(f"{name} has no split {wanted!r}. Choose one of: {', '.join(available[:20])}.")
     return found
@@ -219,7 +219,7 @@ def _rows_of_split(table: Table, split: str | None) -> Table:
                 raise DataError(f"{table.at(number)}: {column!r} is empty. Say which split the row is in.")
             value = str(row[column]).strip()
             if value not in wanted:
-                wanted[value] = _match_split([value], split) is not None
+                wanted[value] = match_split([value], split) is not None
             if wanted[value]:
                 yield number, row
         if not any(wanted.values()):

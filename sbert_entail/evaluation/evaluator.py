@@ -63,7 +63,8 @@ class EntailmentEvaluator(BaseEvaluator):
 
     def report(self, model: EntailmentModel) -> dict[str, Any]:
         """Every figure. In ``confusion_matrix`` a row is the true label and a column the predicted one."""
-        trained_head(model)
+        if not hasattr(model, "predict_proba"):
+            trained_head(model)
         probabilities = model.predict_proba(
             list(zip(self._pairs.premises, self._pairs.hypotheses, strict=True)),
             batch_size=self.batch_size,
@@ -101,10 +102,15 @@ def evaluate_for_card(model: EntailmentModel, data: NamedPairs, scores: Tensor) 
     return report
 
 
+def decide(pairs: LabelledPairs, probabilities: np.ndarray) -> np.ndarray:
+    """Each prediction among the pairs' own labels. With two classes, neutral and contradiction are not entailed."""
+    return np.minimum(probabilities.argmax(axis=1), len(pairs.label_names) - 1)
+
+
 def _report(model: EntailmentModel, name: str, pairs: LabelledPairs, probabilities: np.ndarray) -> dict[str, Any]:
-    predictions = np.minimum(probabilities.argmax(axis=1), len(pairs.label_names) - 1)
     report: dict[str, Any] = EntailmentMetric().compute(
-        predictions=predictions.tolist(), references=pairs.labels, labels=pairs.label_names
+        predictions=decide(pairs, probabilities).tolist(), references=pairs.labels, labels=pairs.label_names
     )
-    model.model_card_data.results[name] = report | {"steps": int(model.head.steps)}
+    if isinstance(model, EntailmentModel):
+        model.model_card_data.results[name] = report | {"steps": int(model.head.steps)}
     return report

@@ -15,7 +15,7 @@ from transformers import TrainerCallback, TrainerControl
 from transformers.integrations import get_available_reporting_integrations
 
 from sbert_entail.errors import DataError
-from sbert_entail.training.batching import FamilySampler, MiningSampler
+from sbert_entail.training.batching import FamilySampler, LengthSampler, MiningSampler
 from sbert_entail.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,6 @@ def build_arguments(
     if missing := set(report_to) - {*get_available_reporting_integrations(), "all", "none"}:
         raise ValueError(f"The logger {min(missing)!r} is unknown or not installed. Check the name, or install it.")
     precision = choose_precision(recipe.precision)
-    has_families = recipe.minimal_pairs or recipe.word_swaps
     evaluates = has_eval and (recipe.eval_steps > 0 or recipe.epochs > 1)
     arguments = SentenceTransformerTrainingArguments(
         output_dir=str(folder),
@@ -35,6 +34,7 @@ def build_arguments(
         max_steps=recipe.max_steps or -1,
         per_device_train_batch_size=recipe.batch_size,
         gradient_accumulation_steps=recipe.gradient_accumulation,
+        **({"optim": "sgd"} if recipe.optimizer == "sgd" else {}),
         learning_rate=recipe.learning_rate,
         lr_scheduler_type="constant_with_warmup" if recipe.schedule == "constant" else recipe.schedule,
         weight_decay=recipe.weight_decay,
@@ -44,7 +44,7 @@ def build_arguments(
         use_cpu=not torch.accelerator.is_available() or os.getenv("ACCELERATE_USE_CPU", "").lower() == "true",
         activation_checkpointing=recipe.gradient_checkpointing and not recipe.freeze_encoder,
         seed=recipe.seed,
-        batch_sampler=MiningSampler if recipe.mine else FamilySampler if has_families else "batch_sampler",
+        batch_sampler=_sampler(recipe),
         eval_strategy="no" if not evaluates else "steps" if recipe.eval_steps else "epoch",
         eval_steps=recipe.eval_steps or None,
         metric_for_best_model="dev_accuracy" if evaluates else None,
@@ -61,6 +61,14 @@ def build_arguments(
     # Set here, because the check that ties saving to evaluating is met by SaveWhatIsEvaluated.
     arguments.load_best_model_at_end = evaluates
     return arguments
+
+
+def _sampler(recipe: Recipe) -> Any:
+    if recipe.mine:
+        return MiningSampler
+    if recipe.minimal_pairs or recipe.word_swaps:
+        return FamilySampler
+    return LengthSampler if recipe.group_by_length else "batch_sampler"
 
 
 def set_warmup(arguments: SentenceTransformerTrainingArguments, recipe: Recipe, pairs: int) -> None:

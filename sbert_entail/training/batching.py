@@ -1,4 +1,4 @@
-"""Batches that keep related pairs together."""
+"""Batches that keep related pairs, or pairs of like length, together."""
 
 from __future__ import annotations
 
@@ -14,6 +14,28 @@ from sentence_transformers.base.sampler import DefaultBatchSampler
 
 _LARGEST_FAMILY = 8
 _NEIGHBOURS = 3
+_SORTED_BATCHES = 50
+
+
+class LengthSampler(DefaultBatchSampler):
+    """Premises of like length share a batch. The hypothesis is left out, since its length gives away the label."""
+
+    def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(dataset, *args, **kwargs)
+        self._lengths = [len(premise) for premise in dataset["premise"][:]]
+
+    def __len__(self) -> int:
+        return int((math.floor if self.drop_last else math.ceil)(len(self._lengths) / self.batch_size))
+
+    def __iter__(self) -> Iterator[list[int]]:
+        generator = random.Random(f"{self.seed} {self.epoch}")
+        rows = generator.sample(range(len(self._lengths)), len(self._lengths))[: len(self) * self.batch_size]
+        batches, span = [], _SORTED_BATCHES * self.batch_size
+        for start in range(0, len(rows), span):
+            alike = sorted(rows[start : start + span], key=self._lengths.__getitem__)
+            batches += [alike[first : first + self.batch_size] for first in range(0, len(alike), self.batch_size)]
+        generator.shuffle(batches)
+        return iter(batches)
 
 
 class FamilySampler(DefaultBatchSampler):

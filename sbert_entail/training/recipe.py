@@ -34,13 +34,15 @@ class Recipe:
     epochs: float = _setting("passes over the training pairs", least=1e-9)
     max_steps: int = _setting("stop after this many optimizer steps; 0 leaves it to the epochs")
     batch_size: int = _setting("pairs in a batch, on each process", least=1)
+    group_by_length: bool = _setting("batch premises of like length, which is faster for encoders other than BERT")
     gradient_accumulation: int = _setting("batches in an optimizer step", least=1)
+    optimizer: str = _setting("AdamW, or plain stochastic gradient descent", choices=("adamw", "sgd"))
     learning_rate: float = _setting("the encoder's peak rate")
     head_learning_rate: float = _setting("the head's peak rate")
     projection_learning_rate: float = _setting("the projection's peak rate")
     warmup: float = _setting("the share of the first epoch over which the rates rise", most=1)
     schedule: str = _setting("what the rates do after that", choices=("linear", "cosine", "constant"))
-    weight_decay: float = _setting("AdamW's weight decay, which spares the head")
+    weight_decay: float = _setting("the weight decay, which spares the head")
     max_grad_norm: float = _setting("clip the gradient to this norm; 0 is no clipping")
     dropout: bool = _setting("keep the encoder's dropout on")
     freeze_encoder: bool = _setting("encode each text once, and train only the projection and the head")
@@ -82,6 +84,8 @@ class Recipe:
             raise ValueError("--distil-weight needs a cross-encoder to learn from. Give --teacher.")
         if self.calibrate_bias and not self.calibrate:
             raise ValueError("--calibrate-bias is a part of --calibrate. Add that, or set --calibrate-bias 0.")
+        if self.group_by_length and (self.mine or self.minimal_pairs or self.word_swaps):
+            raise ValueError("--mine, --minimal-pairs and --word-swaps make their own batches. Drop --group-by-length.")
         if self.lora_rank and self.freeze_encoder:
             raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
 

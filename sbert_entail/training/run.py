@@ -63,13 +63,34 @@ class Run:
 
 def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
     """Train, evaluate and save. The main process returns a summary, and the others ``None``."""
+    model, summary = fit(recipe, run, _build_model)
+    if summary is None:
+        return None
+    model.model_card_data.results.clear()
+    if recipe.lora_rank:
+        merge_adapter(model)
+    model.save(run.output)  # Before the evaluation, so that stopping that loses nothing.
+    if run.eval is not None:
+        scores = score_pairs(model, run.eval.pairs)
+        if recipe.calibrate:
+            summary["temperature"] = calibrate(model.head, scores, run.eval.pairs, bias=recipe.calibrate_bias)
+            model.save(run.output)
+        summary["eval"] = evaluate_for_card(model, run.eval, scores)
+        update_card(model, run.output)
+    return summary
+
+
+def fit(
+    recipe: Recipe, run: Run, build: Callable[[Recipe, Run], tuple[Any, torch.nn.Module]]
+) -> tuple[Any, dict[str, Any] | None]:
+    """Train the model and the loss that ``build`` makes. It writes checkpoints, and leaves the saving to the caller."""
     if run.eval is None and (recipe.patience or recipe.eval_steps or recipe.calibrate):
         raise ValueError(
             "--patience, --eval-steps and --calibrate need pairs to evaluate on. Add --eval, or turn them off."
         )
     arguments = build_arguments(recipe, run.output / CHECKPOINTS, has_eval=bool(run.eval), report_to=run.report_to)
-    model, loss = _build_model(recipe, run)
-    has_earlier_runs = bool(model.model_card_data.data)
+    set_seed(recipe.seed)
+    model, loss = build(recipe, run)
     pairs = _on_first_rank(arguments, lambda: Mixture(recipe, run.train))
     set_warmup(arguments, recipe, len(pairs))
     checkpoint = _on_first_rank(arguments, lambda: _open_output(recipe, run, arguments.world_size, pairs.digest()))
@@ -91,15 +112,14 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
             callbacks=callbacks,
             projection_learning_rate=recipe.projection_learning_rate,
         )
-        _describe(model, recipe, run, pairs, arguments)
-        model.model_card_data.recipe |= {"earlier_runs": True} if has_earlier_runs else {}
+        if isinstance(model, EntailmentModel):
+            _describe(model, recipe, run, pairs, arguments)
         result = trainer.train(checkpoint)
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise ValueError("Training diverged, and no model was saved. Lower the rates, or use --precision fp32.")
     if not trainer.is_world_process_zero():
-        return None
-
-    summary = {
+        return model, None
+    return model, {
         "output": str(run.output),
         "pairs": len(pairs),
         "steps": trainer.state.global_step,
@@ -110,22 +130,9 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
         "pairs_per_second": result.metrics["train_samples_per_second"],
         "loss": [[entry["step"], entry["loss"]] for entry in trainer.state.log_history if "loss" in entry],
     }
-    model.model_card_data.results.clear()
-    if recipe.lora_rank:
-        merge_adapter(model)
-    model.save(run.output)  # Before the evaluation, so that stopping that loses nothing.
-    if run.eval is not None:
-        scores = score_pairs(model, run.eval.pairs)
-        if recipe.calibrate:
-            summary["temperature"] = calibrate(model.head, scores, run.eval.pairs, bias=recipe.calibrate_bias)
-            model.save(run.output)
-        summary["eval"] = evaluate_for_card(model, run.eval, scores)
-        update_card(model, run.output)
-    return summary
 
 
-def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLoss]:
-    set_seed(recipe.seed)
+def load_encoder(recipe: Recipe, run: Run) -> EntailmentModel:
     model = EntailmentModel(recipe.model, device="cpu", revision=run.revision).float()
     if recipe.max_length:
         limit = getattr(model.config, "max_position_embeddings", recipe.max_length)
@@ -138,6 +145,11 @@ def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentL
         for module in model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
+    return model
+
+
+def _build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLoss]:
+    model = load_encoder(recipe, run)
     if recipe.lora_rank:
         add_adapter(model, recipe.lora_rank)
     options = {key: getattr(recipe, key) for key in OF_THE_LOSS}
@@ -188,6 +200,7 @@ def _open_output(recipe: Recipe, run: Run, processes: int, digest: str) -> str |
 
 def _describe(model: EntailmentModel, recipe: Recipe, run: Run, pairs: Mixture, arguments: Any) -> None:
     card, head = model.model_card_data, model.head
+    has_earlier_runs = bool(card.data)
     card.data = pairs.for_card()
     card.recipe = {"recipe": Path(run.recipe_name).name} | {
         key: value for key, value in asdict(recipe).items() if key not in _NOT_IN_CARD
@@ -196,6 +209,7 @@ def _describe(model: EntailmentModel, recipe: Recipe, run: Run, pairs: Mixture, 
     card.recipe |= {"precision": choose_precision(recipe.precision), "processes": arguments.world_size}
     card.recipe["projection"] = model.get_embedding_dimension() if projection_of(model) else 0
     card.recipe["teacher"] = Path(recipe.teacher).name if os.path.exists(recipe.teacher) else recipe.teacher
+    card.recipe |= {"earlier_runs": True} if has_earlier_runs else {}
     card.license = run.license or card.license
     quoted = pairs.parts[0].pairs.select(range(min(run.quote_examples, len(pairs.parts[0].pairs.labels))))
     card.quoted = [

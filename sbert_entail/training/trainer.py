@@ -62,7 +62,8 @@ class EntailmentTrainer(SentenceTransformerTrainer):
     def __init__(self, *args: Any, projection_learning_rate: float = 3e-3, **kwargs: Any) -> None:
         self.projection_learning_rate = projection_learning_rate
         super().__init__(*args, **kwargs)
-        if isinstance(self.args.prompts, str) and self._entailment_losses():  # Prediction must use it too.
+        trains_head = any(isinstance(loss, EntailmentLoss) for loss in self._losses())
+        if isinstance(self.args.prompts, str) and trains_head:  # Prediction must use it too.
             self.model.prompts["entailment"] = self.args.prompts
             self.model.default_prompt_name = "entailment"
         if isinstance(self.data_collator, _Collator):  # It was bound before the loss changed the model's class.
@@ -83,8 +84,8 @@ class EntailmentTrainer(SentenceTransformerTrainer):
 
     def get_optimizer_cls_and_kwargs(self, args: Any, model: Any = None) -> tuple[Any, Any]:
         rates = {PROJECTION_NAME: self.projection_learning_rate} if projection_of(self.model) else {}
-        if losses := self._entailment_losses():
-            rates[HEAD_NAME] = losses[-1].head_learning_rate
+        for loss in self._losses():
+            rates |= {HEAD_NAME: loss.head_learning_rate} if hasattr(loss, "head_learning_rate") else {}
         args = copy.copy(args)
         args.learning_rate_mapping = rates | args.learning_rate_mapping
         logger.info(
@@ -120,9 +121,10 @@ class EntailmentTrainer(SentenceTransformerTrainer):
         """The stock method only logs a failure, and leaves the last model to pass for the best."""
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
 
-    def _entailment_losses(self) -> list[EntailmentLoss]:
+    def _losses(self) -> list[nn.Module]:
+        """Each loss, and all that it wraps."""
         losses = self.loss.values() if isinstance(self.loss, dict) else [self.loss]
-        return [part for loss in losses for part in loss.modules() if isinstance(part, EntailmentLoss)]
+        return [part for loss in losses for part in loss.modules()]
 
     def _by_name(self, dataset: Any, name: str | None) -> Any:
         loss = self.loss.get(name or "") if isinstance(self.loss, dict) else self.loss
