@@ -73,7 +73,8 @@ def _scale(options: argparse.Namespace) -> Scale:
     same = ("vectors", "hidden", "mlp_layers", "encoder", "encoder_rate", "max_train", "seed")
     changes = {key: getattr(options, key) for key in same}
     changes |= {"lstm_epochs": options.epochs, "sbert_epochs": options.epochs}
-    changes["rates"] = options.rates and tuple(dict.fromkeys(options.rates))
+    if options.rates:
+        changes |= {"rates": tuple(dict.fromkeys(options.rates)), "row_rates": {}}
     return dataclasses.replace(SCALES[options.scale], **{k: v for k, v in changes.items() if v is not None})
 
 

@@ -26,9 +26,8 @@ def _method(table: Table) -> str:
     if "hidden" in settings:
         encoder = f"a BiLSTM of {settings['hidden']} a direction, on word vectors from {_text(settings['vectors'])}"
     data = " or ".join(f"{part['pairs']:,} pairs of {_text(part['source'])}" for part in table["training"])
-    rates = ", ".join(f"{rate:g}" if rate else "the paper's" for rate in settings["rates"])
     return _paragraph(
-        f"The encoder is {encoder}. Each model trains on {data}. Epochs: {settings['epochs']:g}; rate: {rates}; "
+        f"The encoder is {encoder}. Each model trains on {data}. Epochs: {settings['epochs']:g}; "
         f"seed: {settings['seed']}. A cell has the figure in percent, its 95% bootstrap interval, and the paper's "
         "figure in italics."
     )
@@ -53,7 +52,7 @@ def _in_domain(table: Table) -> list[str]:
         ),
     ]
     if "weights" not in table:
-        header = ["Model", "Encoder's parameters", "Head's parameters", "MNLI test, in the paper only"]
+        header = ["Model", "Encoder's parameters", "Head's parameters", "Rate", "MNLI test, in the paper only"]
         return [*blocks, _grid(header, [_counts(row) for row in rows])]
     weights = [
         [
@@ -68,7 +67,9 @@ def _in_domain(table: Table) -> list[str]:
 
 def _counts(row: Table) -> list[str]:
     counts = zip(row["parameters"].values(), row["paper_parameters"], strict=True)
-    return [row["model"], *(f"{count:,} *{paper}*" for count, paper in counts), _italic(row["paper_mnli_test"])]
+    rates = dict.fromkeys(f"{run['rate']:g}" if run["rate"] else "the paper's" for run in row["runs"].values())
+    cells = [f"{count:,} *{paper}*" for count, paper in counts]
+    return [row["model"], *cells, ", ".join(rates), _italic(row["paper_mnli_test"])]
 
 
 def _transfer(table: Table) -> list[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from sbert_entail.training.recipe import Recipe, load_recipe
@@ -48,6 +49,8 @@ class Scale:
     vectors: str
     hidden: int
     rates: tuple[float, ...]
+    # The rows that have other rates.
+    row_rates: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     lstm_epochs: float
     encoder: str
     sbert_epochs: float
@@ -76,14 +79,15 @@ class Scale:
 
     def rates_for(self, row: Row) -> tuple[float, ...]:
         """The row is trained once at each."""
-        return (self.encoder_rate,) if row.encoder == "sbert" else self.rates
+        return (self.encoder_rate,) if row.encoder == "sbert" else self.row_rates.get(row.name, self.rates)
 
     def settings_for(self, row: Row) -> dict[str, Any]:
         """All that makes one run of the row differ from another."""
-        shared = {"scale": self.name, "max_train": self.max_train, "seed": self.seed}
+        shared: dict[str, Any] = {"scale": self.name, "max_train": self.max_train, "seed": self.seed}
+        shared["rates"] = list(self.rates_for(row))
         if row.encoder == "sbert":
-            return shared | {"encoder": self.encoder, "rates": [self.encoder_rate], "epochs": self.sbert_epochs}
-        lstm = {"vectors": self.vectors, "hidden": self.hidden, "rates": list(self.rates), "epochs": self.lstm_epochs}
+            return shared | {"encoder": self.encoder, "epochs": self.sbert_epochs}
+        lstm = {"vectors": self.vectors, "hidden": self.hidden, "epochs": self.lstm_epochs}
         return shared | lstm | ({"mlp_layers": self.mlp_layers} if row.head in ("concatenation", "matching") else {})
 
 
@@ -93,7 +97,8 @@ SCALES = {
         vectors="google-bert/bert-base-uncased",
         hidden=128,
         rates=(0.5,),
-        lstm_epochs=2,
+        row_rates={"ours-attn": (0.1,)},
+        lstm_epochs=1.5,
         encoder="google/bert_uncased_L-2_H-128_A-2",
         sbert_epochs=2,
         encoder_rate=3e-4,

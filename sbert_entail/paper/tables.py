@@ -65,7 +65,7 @@ def _method(rows: Sequence[Row], corpora: Sequence[Corpus], records: Records) ->
     training = [
         {"source": corpus.train.name, "pairs": _kept(records[rows[0].name][corpus.name])["pairs"]} for corpus in corpora
     ]
-    return {"settings": {key: value for key, value in settings.items() if "data" not in key}, "training": training}
+    return {"settings": {k: v for k, v in settings.items() if k != "rates" and "data" not in k}, "training": training}
 
 
 def _kept(record: Mapping[str, Any]) -> dict[str, Any]:
