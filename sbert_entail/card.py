@@ -18,6 +18,7 @@ from sbert_entail.errors import ModelError
 from sbert_entail.head import EntailmentHead
 from sbert_entail.labels import LABELS
 from sbert_entail.scores import SCORE_NAMES
+from sbert_entail.terminal import as_markdown
 
 FACTS_VERSION = 1
 FACTS_FILE = "entailment_card.json"
@@ -190,13 +191,7 @@ def _notes_in(readme: Path) -> str:
     return re.sub(r"\A---\n(.*?)\n---\n", r"```yaml\n\1\n```\n", text, flags=re.DOTALL)
 
 
-def _as_text(value: object) -> str:
-    """Markdown that shows ``value`` as it is: no link, tag, emphasis or table cell of its own."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
-    return re.sub(r"([\\`*\[\]<>|&#~$@]|:(?=/)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
-
-
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"text": _as_text, "percent": lambda share: f"{100 * share:.1f}"}
+    environment.filters |= {"text": as_markdown, "percent": lambda share: f"{100 * share:.1f}"}
     return environment.from_string(resources.files("sbert_entail").joinpath("card.md.jinja").read_text("utf-8"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +17,6 @@ from sbert_entail.scores import SCORE_NAMES
 FORMAT_VERSION = 1
 HEAD_FILE = "entailment_head.json"
 CONFIG_KEY = "entailment_head"
-# Marks the folder of one of the paper's rival models, which has no head of this kind.
 RIVAL_FILE = "rival_model.json"
 
 _FINGERPRINT_MATRICES = 16
@@ -66,6 +66,11 @@ def head_from_json(saved: Any, source: str) -> EntailmentHead:
     except (KeyError, TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise damaged(source, f"{error} is missing" if isinstance(error, KeyError) else first_line(error)) from error
     return head
+
+
+def is_rival(name: str) -> bool:
+    """Whether this is the folder of one of the paper's rival models, whose head is of another kind."""
+    return Path(name, RIVAL_FILE).expanduser().is_file()
 
 
 def damaged(source: str, cause: str) -> ModelError:

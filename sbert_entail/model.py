@@ -55,6 +55,12 @@ class EntailmentModel(SentenceTransformer):
         if name is None:
             super().__init__(model_card_data=card, **kwargs)
             return
+        if head_format.is_rival(name):
+            raise ModelError(
+                f"{name} holds one of the paper's rival models. Its embeddings cannot be read with the five scores, "
+                "and with attention it has no embedding of a single sentence. It works with the commands `predict`, "
+                "`evaluate` and `transfer`; for anything else, use a model with the five scores."
+            )
         with hub.explained_loading(name):
             super().__init__(name, model_card_data=card, **kwargs)
             saved = hub.read_files(

@@ -18,3 +18,9 @@ def percent(share: float | None) -> str:
 
 def number(value: float | None, digits: int = 2) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
+
+
+def as_markdown(value: object) -> str:
+    """Markdown that shows ``value`` as it is: no link, tag, emphasis or table cell of its own."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
+    return re.sub(r"([\\`*\[\]<>|&#~$@]|:(?=/)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)

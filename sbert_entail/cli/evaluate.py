@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from sbert_entail.annotation.reading import read_judgements
-from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model
+from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model, load_predictor
 from sbert_entail.cli.printing import print_json, print_report, print_section
 from sbert_entail.data.pairs import read_named
 from sbert_entail.terminal import number, percent
@@ -31,11 +31,11 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         raise ValueError("--update-card writes to a model's folder. Give one with --model.")
     data = read_named(options.data, data_request(options, options.split, "validation"), options.labels)
 
-    from sbert_entail.evaluation.evaluator import evaluate_for_card, score_pairs
+    from sbert_entail.evaluation.evaluator import evaluate_pairs
     from sbert_entail.model import update_card
 
-    model = load_model(options)
-    report = evaluate_for_card(model, data, score_pairs(model, data.pairs, options.batch_size))
+    model = load_model(options) if options.update_card else load_predictor(options)
+    report = evaluate_pairs(model, data, options.batch_size)
     (print_json if options.json else print_report)(report, results)
     if options.update_card:
         update_card(model, folder)

@@ -11,7 +11,19 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from sbert_entail import __version__
-from sbert_entail.cli import agreement, conflicts, demo, evaluate, predict, push, reproduce, search, sheets, train
+from sbert_entail.cli import (
+    agreement,
+    conflicts,
+    demo,
+    evaluate,
+    predict,
+    push,
+    reproduce,
+    search,
+    sheets,
+    train,
+    transfer,
+)
 from sbert_entail.terminal import printable
 
 logger = logging.getLogger("sbert_entail")
@@ -23,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, train, evaluate, predict, search, conflicts, agreement, sheets, push, reproduce):
+    for module in (demo, train, evaluate, predict, search, conflicts, agreement, sheets, push, reproduce, transfer):
         name = module.__name__.rpartition(".")[2]
         # No abbreviations: one that works today would break when a flag is added.
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)

@@ -11,6 +11,7 @@ from sbert_entail.data.sources import Request
 
 if TYPE_CHECKING:
     from sbert_entail.model import EntailmentModel
+    from sbert_entail.paper.rival import RivalModel
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,19 @@ def load_model(options: argparse.Namespace) -> EntailmentModel:
     model = EntailmentModel(options.model, revision=options.revision, device=options.device)
     trained_head(model)
     return model
+
+
+def load_predictor(options: argparse.Namespace) -> EntailmentModel | RivalModel:
+    """For a command that needs only probabilities, which the paper's rival models give too."""
+    from sbert_entail.head_format import is_rival
+
+    if not (options.model and is_rival(options.model)):
+        return load_model(options)
+
+    from sbert_entail.paper.rival import RivalModel
+
+    check_device(options.device)
+    return RivalModel(options.model, device=options.device)
 
 
 def check_device(device: str | None) -> None:

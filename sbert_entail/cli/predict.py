@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model
+from sbert_entail.cli.options import add_data_arguments, add_model_arguments, data_request, load_model, load_predictor
 from sbert_entail.cli.printing import print_json, write_rows
 from sbert_entail.data.pairs import clean_text, stream_pairs
 from sbert_entail.files import atomic_file
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     chunks = iter(lambda: list(itertools.islice(rows, _EXPLAINED_CHUNK if options.explain else CHUNK)), [])
     first = next(chunks, [])  # A fault near the top shows before the slow loading of the model.
     columns = list(dict.fromkeys([*columns, *(key for _, _, row in first for key in row)]))
-    model = load_model(options)
+    model = load_model(options) if options.explain else load_predictor(options)
     if options.explain and is_pair and not (options.json or options.output):
         print(model.explain(*first[0][:2]).to_text(colour=results.isatty() and not os.getenv("NO_COLOR")), file=results)
         return

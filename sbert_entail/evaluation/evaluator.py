@@ -97,9 +97,14 @@ def score_pairs(model: EntailmentModel, pairs: LabelledPairs, batch_size: int = 
 
 def evaluate_for_card(model: EntailmentModel, data: NamedPairs, scores: Tensor) -> dict[str, Any]:
     """Evaluate from ``score_pairs``, and note the result for the card under the data's name and Hub id."""
-    report = _report(model, data.name, data.pairs, model.head.probabilities(scores).cpu().numpy())
-    model.model_card_data.results[data.name]["id"] = data.hub_id
-    return report
+    return _report(model, data.name, data.pairs, model.head.probabilities(scores).cpu().numpy(), id=data.hub_id)
+
+
+def evaluate_pairs(model: Any, data: NamedPairs, batch_size: int = 32) -> dict[str, Any]:
+    """The same from texts, for any model with ``predict_proba``."""
+    texts = list(zip(data.pairs.premises, data.pairs.hypotheses, strict=True))
+    probabilities = model.predict_proba(texts, batch_size=batch_size, show_progress_bar=True)
+    return _report(model, data.name, data.pairs, probabilities, id=data.hub_id)
 
 
 def decide(pairs: LabelledPairs, probabilities: np.ndarray) -> np.ndarray:
@@ -107,10 +112,10 @@ def decide(pairs: LabelledPairs, probabilities: np.ndarray) -> np.ndarray:
     return np.minimum(probabilities.argmax(axis=1), len(pairs.label_names) - 1)
 
 
-def _report(model: EntailmentModel, name: str, pairs: LabelledPairs, probabilities: np.ndarray) -> dict[str, Any]:
+def _report(model: Any, name: str, pairs: LabelledPairs, probabilities: np.ndarray, **for_card: Any) -> dict[str, Any]:
     report: dict[str, Any] = EntailmentMetric().compute(
         predictions=decide(pairs, probabilities).tolist(), references=pairs.labels, labels=pairs.label_names
     )
     if isinstance(model, EntailmentModel):
-        model.model_card_data.results[name] = report | {"steps": int(model.head.steps)}
+        model.model_card_data.results[name] = report | {"steps": int(model.head.steps), **for_card}
     return report

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sbert_entail.labels import LABELS
-from sbert_entail.terminal import printable
+from sbert_entail.terminal import as_markdown
 
 _TITLES = {1: "heads on LSTM encoders", 2: "subsets of the scores", 3: "heads on SBERT", 4: "transfer"}
 
@@ -22,10 +21,12 @@ def to_markdown(table: Table) -> str:
 
 def _method(table: Table) -> str:
     settings = table["settings"]
-    encoder = _text(settings.get("encoder", ""))
+    encoder = as_markdown(settings.get("encoder", ""))
     if "hidden" in settings:
-        encoder = f"a BiLSTM of {settings['hidden']} a direction, on word vectors from {_text(settings['vectors'])}"
-    data = " or ".join(f"{part['pairs']:,} pairs of {_text(part['source'])}" for part in table["training"])
+        encoder = (
+            f"a BiLSTM of {settings['hidden']} a direction, on word vectors from {as_markdown(settings['vectors'])}"
+        )
+    data = " or ".join(f"{part['pairs']:,} pairs of {as_markdown(part['source'])}" for part in table["training"])
     return _paragraph(
         f"The encoder is {encoder}. Each model trains on {data}. Epochs: {settings['epochs']:g}; "
         f"seed: {settings['seed']}. A cell has the figure in percent, its 95% bootstrap interval, and the paper's "
@@ -77,7 +78,7 @@ def _transfer(table: Table) -> list[str]:
     for row in table["rows"]:
         if "missing" in row:
             rows.append([row["set"], "missing", "", *map(_italic, row["paper"])])
-            notes.append(_paragraph(f"**{row['set']} is missing.** {_text(row['missing'])}"))
+            notes.append(_paragraph(f"**{row['set']} is missing.** {as_markdown(row['missing'])}"))
         else:
             ours = row["ours"]
             about = [row["set"], f"{ours['pairs']:,}", f"{100 * ours['majority']:.1f}"]
@@ -109,8 +110,3 @@ def _grid(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def _paragraph(text: str) -> str:
     return textwrap.fill(text, 120, break_long_words=False, break_on_hyphens=False)
-
-
-def _text(text: str) -> str:
-    """A file's name is the user's text, and must not turn into markup."""
-    return re.sub(r"([\\`*\[\]<>|&#~$]|\b_|_\b)", r"\\\1", printable(text))

@@ -14,6 +14,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Pooling
 from sentence_transformers.util import batch_to_device
 from torch import Tensor, nn
 from tqdm.auto import tqdm
@@ -82,8 +83,9 @@ class RivalModel(SentenceTransformer):
 
     @classmethod
     def on(cls, encoder: SentenceTransformer, architecture: Architecture) -> RivalModel:
+        """Attention takes the place of the encoder's pooling."""
         model = cls(
-            modules=list(encoder),
+            modules=[module for module in encoder if not (architecture.attention and isinstance(module, Pooling))],
             device="cpu",
             prompts=encoder.prompts,
             default_prompt_name=encoder.default_prompt_name,

@@ -5,7 +5,6 @@ A run's folder holds its ``model`` and a record. Processes that share an output 
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import logging
@@ -20,7 +19,7 @@ from filelock import FileLock, Timeout
 from transformers import set_seed
 
 from sbert_entail.data.pairs import NamedPairs
-from sbert_entail.evaluation.evaluator import EntailmentEvaluator
+from sbert_entail.evaluation.evaluator import evaluate_pairs
 from sbert_entail.files import atomic_file, atomic_folder
 from sbert_entail.head import EntailmentHead
 from sbert_entail.model import HEAD_NAME, EntailmentModel
@@ -89,7 +88,11 @@ def run_all(jobs: Sequence[Job]) -> None:
     for timeout in (0, -1):  # The second pass waits for the runs that another process took.
         for number, job in enumerate(jobs, 1):
             job.folder.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(Timeout), FileLock(job.folder / ".lock", timeout=timeout):
+            try:
+                held = FileLock(job.folder / ".lock").acquire(timeout)
+            except Timeout:
+                continue
+            with held:
                 _finish(job, f"Run {number} of {len(jobs)}, {job.row.title} on {job.corpus.name}")
 
 
@@ -114,7 +117,7 @@ def _finish(job: Job, title: str) -> None:
     if not due:
         return
     model = (RivalModel if job.row.is_rival else EntailmentModel)(job.folder / "model")
-    record |= describe(model)
+    record |= _describe(model)
     for name, data in due.items():
         logger.info("%s: scoring %s.", title, name)
         record["sets"][name] = outcomes(model, data)
@@ -135,7 +138,7 @@ def _train(job: Job, rate: float) -> dict[str, Any]:
     if row.is_rival:
         model, summary = fit(recipe, run, build)
         model.save(run.output)
-        report = EntailmentEvaluator(job.dev.pairs.to_dataset(), batch_size=64).report(model)
+        report = evaluate_pairs(model, job.dev)
     else:
         summary = train(recipe, run)
         report = summary["eval"] if summary else {}
@@ -160,7 +163,7 @@ def _bilstm(job: Job) -> str:
     return str(folder)
 
 
-def describe(model: torch.nn.Module) -> dict[str, Any]:
+def _describe(model: torch.nn.Module) -> dict[str, Any]:
     """The counts of trained parameters, and the softmax's weights if it is over scores."""
     sizes = {name: weights.numel() for name, weights in model.named_parameters() if weights.requires_grad}
     in_head = sum(size for name, size in sizes.items() if HEAD_NAME in name)

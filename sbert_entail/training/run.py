@@ -101,7 +101,8 @@ def fit(
         evaluator = EntailmentEvaluator(run.eval.pairs.to_dataset(), name="dev", batch_size=64)
         if arguments.eval_strategy != "no":
             texts += [*run.eval.pairs.premises, *run.eval.pairs.hypotheses]
-    callbacks = [SaveWhatIsEvaluated(), *([EarlyStoppingCallback(recipe.patience)] if recipe.patience else [])]
+    stops_early = recipe.patience and arguments.eval_strategy != "no"
+    callbacks = [SaveWhatIsEvaluated(), *([EarlyStoppingCallback(recipe.patience)] if stops_early else [])]
     with frozen_encoder(model, texts, arguments) if recipe.freeze_encoder else contextlib.nullcontext():
         trainer = EntailmentTrainer(
             model=model,

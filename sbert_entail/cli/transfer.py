@@ -1,0 +1,52 @@
+"""Score a model on the entailment paper's eleven transfer sets."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from typing import Any, TextIO
+
+from sbert_entail.cli.options import add_folder_arguments, add_model_arguments, load_predictor
+from sbert_entail.cli.printing import print_json, print_table
+from sbert_entail.paper.sets import TRANSFER, load_transfer, sample
+from sbert_entail.terminal import percent, printable
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument(
+        "--sets", nargs="+", choices=TRANSFER, default=TRANSFER, metavar="NAME", help=f"of: {', '.join(TRANSFER)}"
+    )
+    add_folder_arguments(parser)
+
+
+def run(options: argparse.Namespace, results: TextIO) -> None:
+    found, missing = load_transfer(list(dict.fromkeys(options.sets)), options.data)
+    if not found:
+        raise FileNotFoundError("None of the sets was found. Check the connection, or give their folders with --data.")
+
+    from sbert_entail.paper.scoring import accuracy, outcomes
+
+    model = load_predictor(options)
+    sets: dict[str, Any] = {}
+    for name, data in found.items():
+        logger.info("Scoring %s.", name)
+        figure = accuracy(outcomes(model, sample(data, options.max_eval), options.batch_size))
+        sets[name] = {
+            "accuracy": figure["value"],
+            "accuracy_low": figure["low"],
+            "accuracy_high": figure["high"],
+            "majority_baseline": figure["majority"],
+            "pairs": figure["pairs"],
+            "source": figure["source"],
+        }
+    if options.json:
+        print_json({"sets": sets, "missing": missing}, results)
+        return
+    shares = ("accuracy", "accuracy_low", "accuracy_high", "majority_baseline")
+    rows = [[name, row["pairs"], *(percent(row[key]) for key in shares), row["source"]] for name, row in sets.items()]
+    print_table([["set", "pairs", "accuracy", "95% from", "to", "majority", "source"], *rows], results)
+    for name, cause in missing.items():
+        print(printable(f"{name} is missing. {cause}"), file=results)
