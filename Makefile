@@ -1,7 +1,8 @@
 PYTHON ?= python3
+FROM ?= wheel
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint notebooks install-check
 
 demo: .venv/installed
 	$(BIN)/sbert-entail demo
@@ -13,6 +14,13 @@ lint: .venv/installed-extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
+
+notebooks: .venv/installed-extras
+	$(BIN)/python -m tests.notebooks
+
+install-check:
+	$(PYTHON) .ci/install_check.py $(FROM)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -22,5 +30,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --constraint constraints.txt --editable '.[xlsx,lora,agreement,faiss,dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[xlsx,lora,agreement,faiss,notebooks,dev]'
 	touch $@ .venv/installed

@@ -12,7 +12,7 @@ OF_THE_HUB = ("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_")
 _SCRIPT = """
 import sys
 from huggingface_hub import snapshot_download
-files = ["*.json", "vocab.txt", "model.safetensors"]
+files = ["*.json", "vocab.txt", "merges.txt", "model.safetensors"]
 print(snapshot_download(sys.argv[1], revision=sys.argv[2], allow_patterns=files))
 """
 

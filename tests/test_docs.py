@@ -13,7 +13,7 @@ from sbert_entail.cli.main import build_parser
 from tests import parts
 from tests.loopback_hub import TOKEN
 
-PAGES = [parts.ROOT / "README.md", *sorted((parts.ROOT / "docs").glob("*.md"))]
+PAGES = [parts.ROOT / "README.md", parts.ROOT / "examples" / "README.md", *sorted((parts.ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -27,6 +27,8 @@ def world(ready, hub, encoder, wordnet, monkeypatch):
     hub.publish("cross-encoder/nli-deberta-v3-xsmall", Path(parts.make_teacher(encoder, list(LABELS), "contradiction")))
     parts.publish_pairs(hub, "stanfordnlp/snli", {"train": 48, "validation": 24, "test": 24})
     parts.publish_pairs(hub, "nyu-mll/multi_nli", {"train": 48, "validation": 24})
+    hub.publish("google/bert_uncased_L-2_H-128_A-2", Path(encoder))
+    shutil.copytree(parts.ROOT / "examples" / "data", "examples/data")
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     table = parts.dataset(48).to_pandas().assign(label=[LABELS[label] for label in parts.SEEN.labels[:48]])
     shutil.copy(parts.ROOT / "sbert_entail" / "data" / "facts.txt", ".")
@@ -39,17 +41,20 @@ def world(ready, hub, encoder, wordnet, monkeypatch):
 
 
 def run_command(words, cli):
-    if words[0] == "sbert-entail":
+    if words[:2] == ["sbert-entail", "reproduce"] and "--train" not in words:  # These take hours.
+        build_parser().parse_args(words[1:])
+    elif words[0] == "sbert-entail":
         outcome = cli(*words[1:])
         assert outcome.status == 0, outcome.err
-    elif words[0] == "accelerate":  # Launching is tested with real processes elsewhere.
+    elif words[0] == "accelerate" and "sbert_entail" in words:  # Launching is tested with real processes elsewhere.
         assert (parts.ROOT / words[words.index("--config_file") + 1]).is_file()
         build_parser().parse_args(words[words.index("sbert_entail") + 1 :])
     elif words[0] == "make":
         assert f"\n{words[1]}:" in (parts.ROOT / "Makefile").read_text()
     else:
-        (script,) = [word for word in words if word.startswith(("benchmarks/", "examples/"))]
-        assert (parts.ROOT / script).is_file()
+        files = [word for word in words if word.startswith(("benchmarks/", "examples/"))]
+        assert files
+        assert all((parts.ROOT / file).is_file() for file in files)
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
@@ -68,5 +73,9 @@ def test_examples_run(page, world, cli):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -121,7 +121,7 @@ class EntailmentTrainer(SentenceTransformerTrainer):
         """The stock method only logs a failure, and leaves the last model to pass for the best."""
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
 
-    def _losses(self) -> list[nn.Module]:
+    def _losses(self) -> list[Any]:
         """Each loss, and all that it wraps."""
         losses = self.loss.values() if isinstance(self.loss, dict) else [self.loss]
         return [part for loss in losses for part in loss.modules()]

@@ -1,0 +1,45 @@
+"""Runs the example notebooks against a Hub on loopback. `make notebooks` runs this file, and saves their outputs."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from tests.loopback_hub import TOKEN, files_in
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+NOTEBOOKS = sorted(EXAMPLES.glob("*.ipynb"))
+REPOSITORY = "user/my-model"
+CROSS_ENCODER = "cross-encoder/nli-MiniLM2-L6-H768"
+
+
+def execute(path):
+    """In a new kernel and a scratch folder. Standard error is left out: it has progress bars and local paths."""
+    notebook = nbformat.read(path, as_version=4)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(EXAMPLES / "data", Path(folder, "data"))
+        environment = {"HF_TOKEN": TOKEN, "ENTAILMENT_REPOSITORY": REPOSITORY, "TMPDIR": folder, "IPYTHONDIR": folder}
+        client = NotebookClient(notebook, timeout=600, startup_timeout=300, record_timing=False)
+        client.execute(cwd=folder, env=os.environ | environment)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return notebook
+
+
+if __name__ == "__main__":
+    from conftest import HUB
+    from sbert_entail.ready_made import weights
+    from tests import outside
+
+    about = weights.describe(weights.FOLDER)
+    HUB.publish(about["model"], files := files_in(outside.download(about["model"], about["revision"])))
+    HUB.repos["models", about["model"]].commits[about["revision"]] = files
+    HUB.publish(CROSS_ENCODER, outside.download(CROSS_ENCODER, "main"))
+    for path in map(Path, sys.argv[1:] or NOTEBOOKS):
+        print(path.name, flush=True)
+        nbformat.write(execute(path), path)
