@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import itertools
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace, results: TextIO) -> None:
     kind = _output_kind(options)
     is_pair = len(options.texts) == 2
-    if len(options.texts) > 2 or (options.texts and options.data):
+    is_one_sentence = len(options.texts) == 1 and _is_sentence(options.texts[0])
+    if len(options.texts) > 2 or (options.texts and options.data) or is_one_sentence:
         raise ValueError("Give a premise and a hypothesis, each in quotes, or one file.")
     if is_pair:
         pair = {
@@ -73,6 +75,10 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         row = next(labelled)
         shares = ", ".join(f"{label} {row['p_' + label]:.3f}" for label in LABELS)
         print(f"{row['prediction']} ({shares})", file=results)
+
+
+def _is_sentence(text: str) -> bool:
+    return " " in text and not os.path.exists(os.path.expanduser(text)) and not re.search(r"[/\\]|\.\w+$", text)
 
 
 def _output_kind(options: argparse.Namespace) -> str:

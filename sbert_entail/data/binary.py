@@ -48,11 +48,17 @@ def read_workbook(file: File, columns: Mapping[str, str], split: str | None) -> 
         heads = {sheet.title: list(itertools.islice(_cells(sheet), HEADER_SEARCH_ROWS)) for sheet in book.worksheets}
     filled = [title for title, head in heads.items() if head]
     named = [title for title in heads if split is not None and title.strip().casefold() == split.casefold()]
-    chosen = named or [title for title in filled if find_header(heads[title], columns) is not None] or filled
+    headed = [title for title in filled if find_header(heads[title], columns) is not None]
+    chosen = named or headed or filled
     if not chosen:
         raise DataError(f"{file.name} is empty. It needs a premise and a hypothesis in each row.")
     if len(chosen) > 1:
-        raise DataError(f"{file.name} has the sheets {', '.join(map(repr, chosen))}. Choose one as the split.")
+        unnamed = (
+            "" if headed else " None has a premise and a hypothesis column: name yours with columns= or --columns."
+        )
+        raise DataError(
+            f"{file.name} has the sheets {', '.join(map(repr, chosen))}. Choose one with split= or --split.{unnamed}"
+        )
     if len(filled) > 1 and not named:
         logger.warning("%s: read the sheet %r, the only one with a header for pairs.", file.name, chosen[0])
 

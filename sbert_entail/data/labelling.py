@@ -40,7 +40,10 @@ def parse_meanings(labels: LabelMeanings | None) -> dict[str, str]:
     ):
         name = label_name(meaning)
         if name is None:
-            raise DataError(f"{meaning!r} is not a label. Use {', '.join(LABELS)}, {NOT_ENTAILMENT} or {UNLABELLED}.")
+            raise DataError(
+                f"{meaning!r} is not a label. Use {', '.join(LABELS)}, {NOT_ENTAILMENT} or {UNLABELLED}. "
+                "Map a word of your own to one of those, as in labels={'yes': 'entailment'} or --labels yes=entailment."
+            )
         meanings[label_key(value)] = name
     return meanings
 
@@ -75,7 +78,7 @@ class LabelReader:
         if name is None or isinstance(value, (list, dict)):
             raise DataError(
                 f"{where}: unknown label {repr(value)[:60]}. Labels are {', '.join(LABELS)} (0, 1, 2), "
-                f"{NOT_ENTAILMENT}, or -1 for none. Mend the row, or give the meaning with labels= or --labels."
+                f"{NOT_ENTAILMENT}, or -1 for none. Mend the row, or give its meaning with labels= or --labels WORD=LABEL."
             )
         self._keys.add(key)
         self._first_seen.setdefault(name, where)

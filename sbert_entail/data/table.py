@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,9 @@ from sbert_entail.labels import label_key, label_name
 logger = logging.getLogger(__name__)
 
 HEADER_SEARCH_ROWS = 50
+
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|count)\s*:?\s*", re.IGNORECASE)
+_FIGURE = re.compile(r"[\d\s.,%]+")
 
 Row = tuple[int, dict[str, Any]]
 Cells = tuple[int, Sequence[Any]]
@@ -100,9 +104,12 @@ def table_from_grid(name: str, grid: Iterable[Cells], columns: Mapping[str, str]
 
 
 def is_aside(cells: Sequence[Any], header: list[str] | None) -> bool:
-    """Whether a row is a comment, or a repeat of the header."""
+    """Whether a row is a comment, a total with nothing but numbers, or a repeat of the header."""
     is_comment = str(cells[0]).lstrip().startswith("#") and all(map(is_blank, cells[1:]))
-    return is_comment or (header is not None and cell_names(cells) == header)
+    is_total = _TOTAL.fullmatch(str(cells[0])) and all(
+        is_blank(cell) or _FIGURE.fullmatch(str(cell)) for cell in cells[1:]
+    )
+    return bool(is_comment or is_total) or (header is not None and cell_names(cells) == header)
 
 
 def check_cells(
@@ -125,7 +132,7 @@ def _named_rows(table: Table, body: Iterable[Cells], header: list[str] | None, r
             continue
         check_cells(cells, width, table.at(number), ragged=ragged)
         yield number, dict(itertools.zip_longest(table.columns, cells[:width]))
-    asides.report(table.name, table.unit, "a comment or a repeat of the header")
+    asides.report(table.name, table.unit, "a comment, a total or a repeat of the header")
 
 
 def cell_names(cells: Sequence[Any]) -> list[str]:

@@ -100,6 +100,8 @@ def test_errors_are_one_line(cli, saved, encoder, notes, monkeypatch):
     for words, message in {
         ("predict", "--model", saved, "A boy is asleep.", " "): "the hypothesis is empty",
         ("predict", "--model", saved, "A", "boy", "sleeps"): "each in quotes",
+        ("predict", "--model", saved, "A boy sleeps."): "each in quotes",
+        ("predict", "--model", saved, "my pairs.csv"): "does not exist",
         ("predict", "--model", saved): "Standard input is empty",
         ("predict", "--model", saved, notes, "--device", "abacus"): "not available",
         ("predict", "--model", saved, notes, "--output", "out.xlsx"): "must end in",

@@ -169,6 +169,7 @@ def test_damage_gives_pairs_or_an_error_that_names_the_file(name, place, length,
         ("two.zip", zipped(delimited(), other=delimited()), "Unpack the one to read"),
         ("cut.parquet", SAVED["table.parquet"][:-20], "not a whole Parquet"),
         ("old.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as .xlsx"),
+        ("own.xlsx", workbook(about=[["Ours"]], data=[["a", "b", "c"], *ROWS]), "None has a premise.*--columns"),
         ("sheets.xlsx", workbook(train=[HEADER, *ROWS], test=[HEADER, *ROWS]), "'train', 'test'. Choose one"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 14 else "",
@@ -194,6 +195,13 @@ def test_a_sentence_that_a_spreadsheet_lost_is_kept_and_pointed_out(caplog):
     rows = [*ROWS, ["#NAME?", "It is.", "neutral"]]
     assert read(write("pairs.csv", delimited([HEADER, *rows]))) == rows
     assert "pairs.csv, line 5: a spreadsheet's error code" in caplog.text
+
+
+@pytest.mark.parametrize("total", [["Total", "", "3"], ["Grand total:", "", ""], ["COUNT", "3", "100%"]])
+def test_a_total_is_no_pair(total, caplog):
+    rows = [*ROWS, ["Total", "The sum is known.", "neutral"]]
+    assert read(write("pairs.csv", delimited([HEADER, *rows, total]))) == rows
+    assert "(line 6): a comment, a total" in caplog.text
 
 
 def test_rows_that_are_passed_over_are_reported(caplog):

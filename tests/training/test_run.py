@@ -1,5 +1,6 @@
 """``sbert-entail train`` in this process."""
 
+import itertools
 import json
 from collections import Counter
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from transformers import BertModel
 
 from sbert_entail import EntailmentModel
+from sbert_entail.training.batching import LengthSampler
 from tests import parts
 
 
@@ -93,6 +95,24 @@ def test_early_stopping_keeps_the_best_model(train, words):
         EntailmentModel("out"), EntailmentModel(f"out/checkpoints/checkpoint-{summary['best_step']}"), 1e-6
     )
     assert summary["eval"]["accuracy"] == max(entry.get("eval_dev_accuracy", 0) for entry in history("out"))
+
+
+def test_patience_with_only_one_evaluation(train, pairs_file):
+    assert train("out", "--eval", pairs_file, "--patience", 2).json["steps"] == 8
+
+
+@pytest.mark.parametrize(("drop_last", "rows"), [(False, 100), (True, 96)])
+def test_batches_of_like_length(drop_last, rows):
+    data = parts.dataset(100)
+    sampler = LengthSampler(data, batch_size=8, drop_last=drop_last, seed=1)
+    batches = list(sampler)
+    assert len(batches) == len(sampler)
+    assert len({row for batch in batches for row in batch}) == sum(map(len, batches)) == rows
+    lengths = sorted([len(data[row]["premise"]) for row in batch] for batch in batches)
+    assert all(first[-1] <= second[0] for first, second in itertools.pairwise(lengths))
+    assert list(sampler) == batches
+    sampler.set_epoch(1)
+    assert list(sampler) != batches
 
 
 def test_the_usual_loggers(train):
