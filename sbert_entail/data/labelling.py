@@ -78,7 +78,7 @@ class LabelReader:
         if name is None or isinstance(value, (list, dict)):
             raise DataError(
                 f"{where}: unknown label {repr(value)[:60]}. Labels are {', '.join(LABELS)} (0, 1, 2), "
-                f"{NOT_ENTAILMENT}, or -1 for none. Mend the row, or give its meaning with labels= or --labels WORD=LABEL."
+                f"{NOT_ENTAILMENT}, or -1 for none. Mend the row, or map it with labels= or --labels WORD=LABEL."
             )
         self._keys.add(key)
         self._first_seen.setdefault(name, where)

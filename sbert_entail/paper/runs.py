@@ -63,6 +63,8 @@ class Job:
         data = {"training data": digest(self.corpus.train.pairs), "dev data": digest(self.dev.pairs)}
         settings, path = self.scale.settings_for(self.row) | data, self.folder / _RECORD
         if not path.exists():
+            if (self.folder / "model").exists():
+                raise FileExistsError(f"{self.folder} holds a model, and no record of its run. {_START_AGAIN}")
             return {"format_version": FORMAT_VERSION, "settings": settings, "trials": {}, "sets": {}}
         try:
             record: dict[str, Any] = json.loads(path.read_bytes())
@@ -105,10 +107,12 @@ def _finish(job: Job, title: str) -> None:
             job.write(record)
     record["rate"] = max(record["trials"], key=lambda rate: record["trials"][rate]["dev_accuracy"])
     for rate in record["trials"]:
-        shutil.rmtree(job.folder / f"rate-{rate}" / CHECKPOINTS, ignore_errors=True)
-        if rate == record["rate"] and not (job.folder / "model").exists():
-            (job.folder / f"rate-{rate}").rename(job.folder / "model")
-        shutil.rmtree(job.folder / f"rate-{rate}", ignore_errors=True)
+        trial = job.folder / f"rate-{rate}"
+        if rate != record["rate"]:
+            shutil.rmtree(trial, ignore_errors=True)
+        elif trial.exists():
+            shutil.rmtree(trial / CHECKPOINTS, ignore_errors=True)
+            trial.rename(job.folder / "model")
     due = {
         name: data
         for name, data in job.sets.items()

@@ -208,7 +208,7 @@ def test_rows_that_are_passed_over_are_reported(caplog):
     read(write("pairs.csv", "Our pairs\n" + delimited([HEADER, *ROWS, ["# checked"], [*ROWS[0][:2], "-"]])))
     assert caplog.messages == [
         "pairs.csv: skipped 1 row (line 1): above the table.",
-        "pairs.csv: skipped 1 row (line 6): a comment or a repeat of the header.",
+        "pairs.csv: skipped 1 row (line 6): a comment, a total or a repeat of the header.",
         "pairs.csv: skipped 1 row (line 7): unlabelled.",
     ]
 

@@ -44,6 +44,7 @@ def test_every_table(cli, tiny):
         )
         assert report.json["accuracy"] == row["accuracy"]["MNLI matched"]["value"]
 
+    shutil.rmtree("out/mnli/random/model")  # A table needs only the records.
     again = cli(*command)
     assert "training" not in again.err
     assert "scoring" not in again.err
@@ -58,6 +59,8 @@ def test_every_table(cli, tiny):
     assert "hidden was 4 and is now 6" in cli(*command, "--hidden", 6).error
     Path("out/mnli/ph/record.json").write_text("{")
     assert "record.json is damaged" in cli(*command).error
+    Path("out/mnli/ph/record.json").unlink()
+    assert "no record of its run" in cli(*command).error
 
 
 def test_two_processes_share_the_runs_and_a_stopped_one_goes_on(cli, tiny, pairs_file):
