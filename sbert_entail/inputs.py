@@ -114,6 +114,7 @@ def embedding_width(model: SentenceTransformer) -> int:
 
 def warn_of_cut_texts(model: SentenceTransformer, texts: Sequence[str]) -> None:
     limit, tokenizer = model.max_seq_length, getattr(model, "tokenizer", None)
+    tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # Stock WordEmbeddings wraps it.
     if not limit or not isinstance(tokenizer, PreTrainedTokenizerBase):
         return
     prompt = model.prompts.get(model.default_prompt_name or "") or ""

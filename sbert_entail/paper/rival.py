@@ -24,7 +24,7 @@ from sbert_entail.errors import ModelError, first_line
 from sbert_entail.files import atomic_folder
 from sbert_entail.head_format import RIVAL_FILE
 from sbert_entail.head_rate import set_head_rate
-from sbert_entail.inputs import embed_pairs, embedding_width, preprocess_options
+from sbert_entail.inputs import embed_pairs, embedding_width, preprocess_options, warn_of_cut_texts
 from sbert_entail.model import HEAD_NAME
 from sbert_entail.packing import Features, embed_together
 from sbert_entail.paper.heads import FiveScores, build_head
@@ -125,6 +125,7 @@ class RivalModel(SentenceTransformer):
             for part, into in zip(rows.split(_SCORING_ROWS), logits.split(_SCORING_ROWS), strict=True):
                 into.copy_(self.head(embeddings[part[:, 0]], embeddings[part[:, 1]]))
         else:
+            warn_of_cut_texts(self, list({text for pair in pairs for text in pair}))
             order = sorted(range(len(pairs)), key=lambda row: len(pairs[row][0]))
             for start in tqdm(range(0, len(order), batch_size), desc="Batches", disable=not show_progress_bar):
                 batch = order[start : start + batch_size]

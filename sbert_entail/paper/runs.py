@@ -22,6 +22,7 @@ from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.evaluation.evaluator import evaluate_pairs
 from sbert_entail.files import atomic_file, atomic_folder
 from sbert_entail.head import EntailmentHead
+from sbert_entail.inputs import warn_of_cut_texts
 from sbert_entail.model import HEAD_NAME, EntailmentModel
 from sbert_entail.paper.lstm import bilstm
 from sbert_entail.paper.plan import Row, Scale
@@ -137,6 +138,7 @@ def _train(job: Job, rate: float) -> dict[str, Any]:
         layers = 0 if row.encoder == "sbert" else scale.mlp_layers
         architecture = Architecture(row.head, row.encoder == "attention", layers, recipe.init)
         model = RivalModel.on(load_encoder(recipe, run), architecture)
+        warn_of_cut_texts(model, list({*job.corpus.train.pairs.premises, *job.corpus.train.pairs.hypotheses}))
         return model, RivalLoss(model, recipe.head_learning_rate)
 
     if row.is_rival:

@@ -22,6 +22,8 @@ WIDTH = 300
 _DEVIATION = 1.0
 # GloVe lists words by frequency. Past these, it keeps only the words of the data.
 _COMMON_WORDS = 100_000
+# On a CPU, training on a batch takes time in the square of its longest text.
+_MOST_TOKENS = 512
 _UNKNOWN = "[UNK]"
 
 
@@ -89,4 +91,4 @@ def _vector(numbers: list[str], where: str) -> np.ndarray:
 
 
 def _module(tokenizer: Tokenizer, table: torch.Tensor) -> WordEmbeddings:
-    return WordEmbeddings(PreTrainedTokenizerFast(tokenizer_object=tokenizer), table)
+    return WordEmbeddings(PreTrainedTokenizerFast(tokenizer_object=tokenizer), table, max_seq_length=_MOST_TOKENS)

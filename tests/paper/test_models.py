@@ -120,6 +120,14 @@ def test_attention_reads_the_other_sentence(lstm):
         model.encode("A boy is asleep.")
 
 
+@pytest.mark.parametrize("architecture", [RIVALS[0], RIVALS[-1]], ids=str)
+def test_a_very_long_text_is_cut_and_reported(lstm, architecture):
+    model = RivalModel.on(EntailmentModel(lstm), architecture)
+    with pytest.warns(UserWarning, match="1 of 2 distinct texts .* 512 tokens"):
+        cut = model.predict_proba([("boy " * 30_000, "A boy.")])
+    np.testing.assert_array_equal(cut, model.predict_proba([("boy " * 512, "A boy.")]))
+
+
 def test_format_1_opens(cli, pairs_file):
     expected = json.loads((FIXTURE.parent / "rival-format-1.json").read_text())
     np.testing.assert_allclose(RivalModel(FIXTURE).predict_proba(expected["pairs"]), expected["proba"], atol=1e-4)
