@@ -78,6 +78,11 @@ def data_files(folder: Path) -> list[Path]:
     return [path for path in names if not re.match(r"\.|~\$|readme|licen[sc]e", path.name, re.I)]
 
 
+def bare_name(path: Path) -> str:
+    """Without any of its suffixes: ``snli_1.0_dev`` for ``snli_1.0_dev.jsonl.gz``."""
+    return re.sub(r"(\.[A-Za-z]\w*)+$", "", path.name)
+
+
 def _could_be_hub_id(source: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", source)) and not source.lower().endswith(_SUFFIXES)
 
@@ -131,7 +136,7 @@ def _from_folder(folder: Path, request: Request, known: NamedSet | None) -> Tabl
         return _from_object(datasets.load_from_disk(str(folder)), request, str(folder))
     files: dict[str, list[Path]] = {}
     for path in data_files(folder):
-        files.setdefault(re.sub(r"(\.[A-Za-z]\w*)+$", "", path.name), []).append(path)
+        files.setdefault(bare_name(path), []).append(path)
     paths = files[_choose_split(str(folder), list(files), request.split, request.usual_split)]
     if len(paths) > 1:
         raise DataError(f"{folder} holds {' and '.join(path.name for path in paths)}. Name the file to read.")

@@ -55,14 +55,9 @@ class Job:
     def folder(self) -> Path:
         return self.output / self.corpus.name / self.row.name
 
-    @property
-    def dev(self) -> NamedPairs:
-        return next(iter(self.corpus.columns.values()))
-
     def read(self) -> dict[str, Any]:
         """What has been done so far. A record of other settings or data is refused."""
-        data = {"training data": digest(self.corpus.train.pairs), "dev data": digest(self.dev.pairs)}
-        settings, path = self.scale.settings_for(self.row) | data, self.folder / _RECORD
+        settings, path = self.scale.settings_for(self.row) | self.corpus.digests, self.folder / _RECORD
         if not path.exists():
             if (self.folder / "model").exists():
                 raise FileExistsError(f"{self.folder} holds a model, and no record of its run. {_START_AGAIN}")
@@ -132,7 +127,7 @@ def _finish(job: Job, title: str) -> None:
 def _train(job: Job, rate: float) -> dict[str, Any]:
     row, scale = job.row, job.scale
     recipe = scale.recipe(row, job.corpus.name, scale.encoder if row.encoder == "sbert" else _bilstm(job), rate)
-    run = Run(output=job.folder / f"rate-{rate}", train=[job.corpus.train], eval=job.dev, resume=True)
+    run = Run(output=job.folder / f"rate-{rate}", train=[job.corpus.train], eval=job.corpus.dev, resume=True)
 
     def build(recipe: Recipe, run: Run) -> tuple[RivalModel, RivalLoss]:
         layers = 0 if row.encoder == "sbert" else scale.mlp_layers
@@ -144,7 +139,7 @@ def _train(job: Job, rate: float) -> dict[str, Any]:
     if row.is_rival:
         model, summary = fit(recipe, run, build)
         model.save(run.output)
-        report = evaluate_pairs(model, job.dev)
+        report = evaluate_pairs(model, job.corpus.dev)
     else:
         summary = train(recipe, run)
         report = summary["eval"] if summary else {}
@@ -157,7 +152,7 @@ def _train(job: Job, rate: float) -> dict[str, Any]:
 def _bilstm(job: Job) -> str:
     """The untrained encoder, from which every row of a corpus starts."""
     scale, sets = job.scale, (job.corpus.train, *job.corpus.columns.values())
-    key = json.dumps([scale.vectors, scale.hidden, scale.seed, digest(job.corpus.train.pairs)])
+    key = json.dumps([scale.vectors, scale.hidden, scale.seed, job.corpus.digests["training data"]])
     folder = job.folder.parent.resolve() / f"untrained-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
     with FileLock(job.folder.parent / ".lock"):
         if not folder.exists():

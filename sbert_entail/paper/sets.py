@@ -9,12 +9,13 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from sbert_entail.data.columns import find_split_column
 from sbert_entail.data.named import NAMED_SETS, names_of
 from sbert_entail.data.pairs import LabelledPairs, NamedPairs, read_named
-from sbert_entail.data.sources import Request, data_files, match_split, open_table
+from sbert_entail.data.sources import Request, bare_name, data_files, match_split, open_table
 from sbert_entail.errors import DataError, HubError
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,14 @@ class Corpus:
     name: str
     train: NamedPairs
     columns: Mapping[str, NamedPairs]
+
+    @property
+    def dev(self) -> NamedPairs:
+        return next(iter(self.columns.values()))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {"training data": digest(self.train.pairs), "dev data": digest(self.dev.pairs)}
 
 
 def load_corpus(name: str, folders: Sequence[Path]) -> Corpus:
@@ -109,7 +118,7 @@ def _find(folder: Path, name: str, split: str | None) -> Path | None:
     homes = [path for path in (folder, *sorted(folder.iterdir())) if path.is_dir() and is_named(path)]
     paths = [*filter(is_named, data_files(folder)), *(path for home in homes for path in data_files(home))]
     # The published folders hold each split as JSON Lines and as text, and either will do.
-    files = {re.sub(r"(\.[a-z]\w*)+$", "", path.name.lower()): path for path in reversed(paths)}
+    files = {bare_name(path).lower(): path for path in reversed(paths)}
     if found := split and match_split(list(files), split):
         return files[found]
     whole = [path for stem, path in files.items() if not _NAMES_A_SPLIT.search(stem)]

@@ -17,19 +17,25 @@ _NEIGHBOURS = 3
 _SORTED_BATCHES = 50
 
 
-class LengthSampler(DefaultBatchSampler):
+class _Sampler(DefaultBatchSampler):
+    def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(dataset, *args, **kwargs)
+        self._rows = len(dataset["premise"])
+
+    def __len__(self) -> int:
+        return int((math.floor if self.drop_last else math.ceil)(self._rows / self.batch_size))
+
+
+class LengthSampler(_Sampler):
     """Premises of like length share a batch. The hypothesis is left out, since its length gives away the label."""
 
     def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(dataset, *args, **kwargs)
         self._lengths = [len(premise) for premise in dataset["premise"][:]]
 
-    def __len__(self) -> int:
-        return int((math.floor if self.drop_last else math.ceil)(len(self._lengths) / self.batch_size))
-
     def __iter__(self) -> Iterator[list[int]]:
         generator = random.Random(f"{self.seed} {self.epoch}")
-        rows = generator.sample(range(len(self._lengths)), len(self._lengths))[: len(self) * self.batch_size]
+        rows = generator.sample(range(self._rows), self._rows)[: len(self) * self.batch_size]
         batches, span = [], _SORTED_BATCHES * self.batch_size
         for start in range(0, len(rows), span):
             alike = sorted(rows[start : start + span], key=self._lengths.__getitem__)
@@ -38,7 +44,7 @@ class LengthSampler(DefaultBatchSampler):
         return iter(batches)
 
 
-class FamilySampler(DefaultBatchSampler):
+class FamilySampler(_Sampler):
     """Rows that follow each other and share a sentence stay together, so that it is encoded once."""
 
     def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
@@ -52,9 +58,6 @@ class FamilySampler(DefaultBatchSampler):
                 texts.clear()
             self._families[-1].append(row)
             texts.update(pair)
-
-    def __len__(self) -> int:
-        return int((math.floor if self.drop_last else math.ceil)(len(self._pairs) / self.batch_size))
 
     def __iter__(self) -> Iterator[list[int]]:
         generator = random.Random(f"{self.seed} {self.epoch}")
