@@ -50,6 +50,15 @@ def clean_text(value: object, role: str, where: str, holder: str = "pair") -> st
     return text
 
 
+def in_context(text: str, context: str) -> str:
+    """A statement as a judge reads it. ``context`` says what it is about, such as its headings or a question.
+
+    >>> in_context("It takes no options.", "Commands > sync")
+    '[Commands > sync] It takes no options.'
+    """
+    return f"[{context}] {text}" if context else text
+
+
 def is_blank(value: object) -> bool:
     """Whether a cell is empty: white space, ``None``, or the missing value of NumPy or pandas."""
     if isinstance(value, str):
