@@ -1,17 +1,13 @@
+"""Shared fixtures. Importing torch takes seconds, so only the fixtures that need it import it."""
+
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from sentence_transformers import SentenceTransformer
-from transformers import BertConfig, BertForSequenceClassification, BertTokenizer, set_seed
 
-from sbert_entail import EntailmentModel, EntailmentTrainer
-from sbert_entail.cli.main import main
 from sbert_entail.runtime import shipped
-from sbert_entail.runtime.adapter import describe
-from sbert_entail.runtime.cache import ready_made_session
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
 from tests import outside, parts
@@ -26,6 +22,9 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture
 def plain(encoder):
+    from sentence_transformers import SentenceTransformer
+    from transformers import set_seed
+
     set_seed(0)
     return SentenceTransformer(encoder, device="cpu")
 
@@ -33,6 +32,10 @@ def plain(encoder):
 @pytest.fixture(scope="session")
 def saved(encoder, tmp_path_factory):
     """A trained model's folder. Tests that change it take a copy."""
+    from transformers import set_seed
+
+    from sbert_entail import EntailmentModel, EntailmentTrainer
+
     folder = tmp_path_factory.mktemp("saved")
     set_seed(0)
     model = EntailmentModel(encoder, device="cpu")
@@ -47,6 +50,8 @@ def saved(encoder, tmp_path_factory):
 
 @pytest.fixture
 def trained(saved):
+    from sbert_entail import EntailmentModel
+
     return EntailmentModel(saved, device="cpu")
 
 
@@ -58,36 +63,33 @@ def wordnet():
 
 @pytest.fixture(scope="session")
 def real_base():
-    return base_of(shipped.EMBEDDINGS)
+    return outside.base_of(shipped.EMBEDDINGS)
 
 
 @pytest.fixture(scope="session")
 def real_judge_base():
-    return base_of(shipped.JUDGE)
-
-
-def base_of(folder):
-    about = describe(folder)
-    return about | {"folder": outside.download(about["model"], about["revision"])}
+    return outside.base_of(shipped.JUDGE)
 
 
 @pytest.fixture(scope="session")
-def onnx_model(real_base):
+def onnx_model():
     """The ready-made model. It stays in this run's cache, where commands and other processes find it."""
-    ready_made_session("embeddings", real_base["folder"])
+    outside.put_in_cache("embeddings")
     return OnnxEntailmentModel.pretrained()
 
 
 @pytest.fixture(scope="session")
-def judge(real_judge_base):
+def judge():
     """The ready-made judge, which also stays in this run's cache."""
-    ready_made_session("judge", real_judge_base["folder"])
+    outside.put_in_cache("judge")
     return Judge()
 
 
 @pytest.fixture(scope="session")
 def tiny_judge(encoder, tmp_path_factory):
     """The folder of an untrained cross-encoder that reads 32 tokens, and whose answers vary with the pair."""
+    from transformers import BertConfig, BertForSequenceClassification, BertTokenizer, set_seed
+
     folder = tmp_path_factory.mktemp("judge")
     set_seed(0)
     labels = dict(enumerate(["contradiction", "entailment", "neutral"]))
@@ -138,6 +140,8 @@ class Outcome:
 
 @pytest.fixture
 def cli(capsys):
+    from sbert_entail.cli.main import main
+
     def run(*words):
         capsys.readouterr()
         status = main([str(word) for word in words])

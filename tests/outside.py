@@ -1,14 +1,21 @@
-"""The only things that the tests download: the bases of the two ready-made models, into the user's own cache."""
+"""What the tests keep between runs, in the user's own cache: the ready-made models' bases, and their graphs."""
 
+import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 OF_THE_HUB = ("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_")
+_GRAPHS = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache", "sbert_entail-tests")
+_GRAPH_BUILDERS = ("adapter.py", "building.py", "graph.py", "transformer.py")
+_KEPT_FOR_SECONDS = 7 * 24 * 3600
 _SCRIPT = """
 import sys
 from huggingface_hub import snapshot_download
@@ -26,3 +33,33 @@ def download(model, revision):
     if done.returncode:
         (pytest.fail if os.getenv("CI") else pytest.skip)(f"{model} could not be downloaded: {done.stderr[-300:]}")
     return Path(done.stdout.strip())
+
+
+def base_of(folder):
+    from sbert_entail.runtime.adapter import describe
+
+    about = describe(folder)
+    return about | {"folder": download(about["model"], about["revision"])}
+
+
+def put_in_cache(kind):
+    """Copy a ready-made model into this run's cache. It is built again only if its weights or its builders change."""
+    # Imported here, since the Hub's client reads the environment that conftest.py has yet to set.
+    from sbert_entail import runtime
+    from sbert_entail.runtime import cache, shipped
+
+    target = cache.ready_made_folder(kind)
+    code = b"".join(Path(runtime.__file__).with_name(name).read_bytes() for name in _GRAPH_BUILDERS)
+    kept = _GRAPHS / f"{target.name}-{hashlib.sha256(code).hexdigest()[:16]}"
+    _GRAPHS.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{kept}.lock"):
+        if kept.exists():
+            kept.touch()
+            shutil.copytree(kept, target, dirs_exist_ok=True)
+            return
+        cache.ready_made_session(kind, base_of(shipped.FOLDERS[kind])["folder"])
+        shutil.copytree(target, f"{kept}.part", dirs_exist_ok=True)
+        os.rename(f"{kept}.part", kept)
+    for folder in _GRAPHS.glob("*/"):
+        if folder.stat().st_mtime < time.time() - _KEPT_FOR_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
