@@ -1,12 +1,16 @@
-"""Shows what ``search``, ``conflicts`` and ``facts review`` found: as a table, JSON, a page, or an exit status."""
+"""Shows what ``search``, ``conflicts`` and ``facts review`` found: as a table, JSON or a page."""
 
 from __future__ import annotations
 
-import argparse
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
+import click
+
+from sbert_entail.cli.parsing import Options, flag, together
+from sbert_entail.cli.paths import Output
 from sbert_entail.cli.printing import print_table
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.terminal import printable
@@ -15,11 +19,8 @@ from sbert_entail.facts.differences import Piece, differing_words
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from sbert_entail.cli.store import Source
+    from sbert_entail.cli.sources import Source
     from sbert_entail.search.results import Hit, Pair, Statement
-
-# The exit status of --fail. An error gives 1, and a wrong flag 2.
-FOUND = 3
 
 
 class Row(NamedTuple):
@@ -33,17 +34,22 @@ class Row(NamedTuple):
         return zip(self.places, differing_words(*self.texts), strict=True)
 
 
-def add_report_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--html", type=_path, metavar="FILE", help="also write the findings as a web page")
-    parser.add_argument("--overwrite", action="store_true", help="replace what is in --save or --html")
-    add_fail_argument(parser, "anything is found")
+def _is_report(path: Path) -> bool:
+    from sbert_entail.core.page import check_page_path
+
+    with contextlib.suppress(FileExistsError):
+        check_page_path(path, overwrite=False)
+        return True
+    return False
 
 
-def add_fail_argument(parser: argparse.ArgumentParser, condition: str) -> None:
-    parser.add_argument("--fail", action="store_true", help=f"exit with status {FOUND} if {condition}")
+html_options = together(
+    click.option("--html", type=Output(_is_report), metavar="FILE", help="Also write the result as a web page."),
+    flag("--overwrite", "Let an output replace what is there. An earlier page is always replaced."),
+)
 
 
-def check_report_path(options: argparse.Namespace) -> None:
+def check_report_path(options: Options) -> None:
     if options.html:
         from sbert_entail.core.page import check_page_path
 
@@ -64,12 +70,6 @@ def write_report(path: Path, title: str, source: Source, rows: list[Row], *, is_
     )
     with atomic_file(path) as stream:
         stream.write(page)
-
-
-def fail_if(found: object, options: argparse.Namespace, results: TextIO) -> None:
-    if options.fail and found:
-        results.flush()
-        raise SystemExit(FOUND)
 
 
 def place(statement: Statement, unit: str) -> str:
@@ -124,7 +124,3 @@ def _highlighted(pieces: list[Piece]) -> Text:
     from rich.text import Text
 
     return Text.assemble(*((printable(text), "bold red" if differs else "") for text, differs in pieces))
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()

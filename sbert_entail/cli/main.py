@@ -2,64 +2,53 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import importlib
 import logging
 import os
+import pkgutil
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 
+import click
+
 from sbert_entail import __version__
+from sbert_entail.cli import commands
 from sbert_entail.core.light import explained_imports
 from sbert_entail.core.terminal import printable
 
 logger = logging.getLogger("sbert_entail")
 
-# Each is a module of this package, with a docstring, add_arguments and run.
-COMMANDS = (
-    *("demo", "train", "evaluate", "predict", "search", "conflicts", "facts", "check"),
-    *("download", "export", "push"),
-    *("agreement", "sheets", "reproduce", "transfer"),
-)
+
+class _Commands(click.Group):
+    """The modules of ``cli.commands``, each imported when it is first needed."""
+
+    def list_commands(self, ctx: click.Context | None) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context | None, name: str) -> click.Command | None:
+        if name not in self.list_commands(ctx):
+            return None
+        return getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
 
 
-def build_parser(chosen: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
-    """Only the ``chosen`` commands are imported and get their flags. With none chosen, all are listed without flags."""
-    parser = argparse.ArgumentParser(
-        prog="sbert-entail", description="Sentence embeddings from which entailment and contradiction can be read."
-    )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in chosen or COMMANDS:
-        module = importlib.import_module(f"{__package__}.{name}")
-        # No abbreviations: one that works today would break when a flag is added.
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
-        if chosen:
-            module.add_arguments(command)
-            command.add_argument("--json", action="store_true", help="print the result as JSON")
-            command.set_defaults(run=module.run)
-    return parser
+@click.group("sbert-entail", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(version)s")
+def program() -> None:
+    """Sentence embeddings from which entailment and contradiction can be read."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else list(argv)
-    chosen = [word for word in words[:1] if word in COMMANDS]
-    results = sys.stdout
-    if hasattr(results, "reconfigure") and not results.isatty():
-        results.reconfigure(encoding="utf-8", errors="backslashreplace")
-    elif hasattr(results, "reconfigure"):
-        results.reconfigure(errors="backslashreplace")
+    """Run a command, and return its exit status."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
-        with explained_imports("This command, as it was given,"):
-            options = build_parser(chosen).parse_args(words)
-            # The libraries print their progress, and standard output is for results.
-            with _messages(), contextlib.redirect_stdout(sys.stderr):
-                options.run(options, results)
-        results.flush()
+        with explained_imports("This command, as it was given,"), _messages():
+            status = _run(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
     except BrokenPipeError:  # As in `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt as stop:
         print(f"\n{stop} Repeat the command with --resume to go on." if stop.args else "\nStopped.", file=sys.stderr)
@@ -69,6 +58,20 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return 1
+    return status
+
+
+def _run(words: list[str]) -> int:
+    """Click's own ``main`` would give status 1 for Ctrl-C and for a closed pipe."""
+    try:
+        with program.make_context(program.name, words) as context:
+            program.invoke(context)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.message = "\n".join(map(printable, error.message.split("\n")))
+        error.show()
+        return error.exit_code
     return 0
 
 
@@ -79,6 +82,7 @@ class _Formatter(logging.Formatter):
 
 @contextlib.contextmanager
 def _messages() -> Iterator[None]:
+    """Show the package's log and all warnings on standard error, a line each."""
     handler, level = logging.StreamHandler(sys.stderr), logger.level
     handler.setFormatter(_Formatter())
     logger.addHandler(handler)

@@ -2,156 +2,126 @@
 
 from __future__ import annotations
 
-import argparse
+import contextlib
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from sbert_entail.cli.reading import add_file_arguments
-from sbert_entail.core.model_folder import is_rival, means_ready_made
+import click
+
+from sbert_entail.cli.parsing import Decorator, Options, Several, flag, together
+from sbert_entail.cli.paths import INPUT
+from sbert_entail.core.model_folder import means_ready_made
 from sbert_entail.data.columns import check_mapping
 from sbert_entail.data.sources import Request
 
-if TYPE_CHECKING:
-    from sbert_entail.model.entailment_model import EntailmentModel
-    from sbert_entail.paper.rival import RivalModel
-    from sbert_entail.runtime.judge import Judge
-    from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
-
-
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", type=_model, help="a trained model: a folder or a Hub id (default: ready-made)")
-    parser.add_argument("--revision", help="a branch, tag or commit of a model on the Hub")
-    parser.add_argument("--device", help="cpu, cuda, ...; by default the best that the model can use")
-    parser.add_argument("--batch-size", type=positive, default=64, help="texts encoded at once (default: 64)")
-
-
-def _model(name: str) -> str | None:
-    """``--model ready-made`` is the same as no ``--model``."""
-    return None if means_ready_made(name) else name
-
-
-def add_judge_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--judge", action="store_true", help="use the ready-made judge, or the one named by --model")
-
-
-def wants_judge(options: argparse.Namespace) -> bool:
-    """Whether --judge was given, or --model is a judge's folder."""
-    from sbert_entail.runtime.folder import is_judge
-
-    _check_revision(options)
-    return getattr(options, "judge", False) or bool(options.model and is_judge(options.model))
-
-
-def load_model(options: argparse.Namespace, *, fast: bool = True) -> EntailmentModel | OnnxEntailmentModel:
-    """Exported models run on ONNX Runtime, and with ``fast`` so does the ready-made one on a CPU. Others use torch."""
-    from sbert_entail.runtime.backends import exported_or_none
-    from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
-
-    _check_revision(options)
-    on_cpu = options.device in (None, "cpu")
-    if options.model is None:
-        return OnnxEntailmentModel.pretrained() if fast and on_cpu else load_torch_model(options)
-    if folder := exported_or_none(options.model, options.revision):
-        if not on_cpu:
-            raise ValueError(f"{options.model} is an exported model, which runs on the CPU. Leave out --device.")
-        return OnnxEntailmentModel(folder)
-    return load_torch_model(options)
-
-
-def load_torch_model(options: argparse.Namespace) -> EntailmentModel:
-    """Load the model on torch, and refuse one that cannot predict before any pairs are encoded."""
-    from sbert_entail.runtime.folder import is_exported
-
-    if wants_judge(options) or (options.model and is_exported(options.model)):
-        raise ValueError(
-            "--explain and --update-card need embeddings as training saved them, not a judge or an export."
-        )
-
-    from sbert_entail.model.entailment_model import EntailmentModel, trained_head
-
-    check_device(options.device)
-    if options.model is None:
-        return EntailmentModel.pretrained(device=options.device)
-    model = EntailmentModel(options.model, revision=options.revision, device=options.device)
-    trained_head(model)
-    return model
-
-
-def load_predictor(
-    options: argparse.Namespace, *, fast: bool = False
-) -> EntailmentModel | OnnxEntailmentModel | Judge | RivalModel:
-    """For a command that needs only probabilities, which a judge and the paper's rival models give too."""
-    check_device(options.device)
-    if wants_judge(options):
-        from sbert_entail.runtime.judge import Judge
-
-        return Judge(options.model, device=options.device, revision=options.revision)
-    if options.model and is_rival(options.model):
-        from sbert_entail.paper.rival import RivalModel
-
-        return RivalModel(options.model, device=options.device)
-    return load_model(options, fast=fast)
-
-
-def check_device(device: str | None) -> None:
-    if device in (None, "cpu"):
-        return
-
-    import torch
-
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"The device {device!r} is not available here. Leave out --device.") from error
-
-
-def _check_revision(options: argparse.Namespace) -> None:
-    if options.revision and options.model is None:
-        raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
-
-
-def add_data_arguments(parser: argparse.ArgumentParser, *, labelled: bool) -> None:
-    group = parser.add_argument_group("reading the data")
-    group.add_argument("--split", help="a split, a sheet, or a value of the table's split column")
-    group.add_argument("--format", help="a file format (csv, tsv, json, ...), or the known set that the file is from")
-    group.add_argument("--columns", type=_mapping, metavar="ROLE=NAME,...", help="as in premise=claim,hypothesis=3")
-    add_file_arguments(group)
-    if labelled:
-        group.add_argument(
-            "--labels",
-            type=lambda text: _mapping(text) if "=" in text else text.split(","),
-            metavar="NAME,...",
-            help="the names of the labels 0, 1, ... in order, or as in yes=entailment,no=not_entailment",
-        )
-
-
-def add_folder_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data",
-        type=lambda text: Path(text).expanduser(),
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FOLDER",
-        help="folders that hold the data sets, by name; without it they are read from the Hub",
-    )
-    parser.add_argument("--max-eval", type=positive, default=0, metavar="N", help="score a sample of each set")
-
-
-def data_request(options: argparse.Namespace, split: str | None, usual_split: str) -> Request:
-    return Request(
-        check_mapping(options.columns), split, options.format, usual_split, options.encoding, options.separator
-    )
-
 
 def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    if not str(text).isdecimal() or not int(text):
+        raise click.BadParameter(f"{text!r} is not a whole number above 0.")
     return int(text)
 
 
+def probability(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise click.BadParameter(f"{text!r} is not a probability from 0 to 1.")
+
+
+def key_and_value(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise click.BadParameter(f"{text!r} is not of the form key=value.")
+    return key, value
+
+
+def json_or_text(text: str) -> object:
+    """A number, a boolean or a list, if the text is exactly how JSON writes one. ``007`` and ``1.10`` stay text."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if json.dumps(value := json.loads(text), allow_nan=False) == text:
+            return value
+    return text
+
+
 def _mapping(text: str) -> dict[str, str]:
-    parts = [part.partition("=") for part in text.split(",")]
-    if not all(equals for _, equals, _ in parts):
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form key=value,key=value")
-    return {key.strip(): value.strip() for key, _, value in parts}
+    return {key.strip(): value.strip() for key, value in map(key_and_value, text.split(","))}
+
+
+def _where(context: click.Context, option: click.Parameter, pairs: list[tuple[str, str]]) -> dict[str, list[object]]:
+    """The flags as the ``where`` of a store's methods."""
+    where: dict[str, list[object]] = {}
+    for key, text in pairs:
+        where.setdefault(key, []).extend([text, json_or_text(text)])
+    return where
+
+
+def count_option(name: str, help: str, default: int | None = None) -> Decorator:
+    return click.option(name, type=positive, default=default, show_default=True, metavar="N", help=help)
+
+
+def threshold_option(default: str) -> Decorator:
+    help = f"The least probability, from 0 to 1.  [default: {default}]"
+    return click.option("--threshold", type=probability, metavar="P", help=help)
+
+
+model_option = click.option(
+    "--model",
+    type=INPUT,
+    callback=lambda context, option, name: None if name is None or means_ready_made(name) else name,
+    metavar="MODEL",
+    help="A ready-made model's name, a folder or a Hub id.",
+)
+revision_option = click.option("--revision", help="A branch, tag or commit of a model on the Hub.")
+model_options = together(
+    model_option,
+    revision_option,
+    click.option("--device", help="cpu, cuda, ... By default, the best that the model can use."),
+    count_option("--batch-size", "Texts encoded at once.", default=64),
+)
+judge_flag = flag("--judge", "Use the ready-made judge, or the one named by --model.")
+judge_model_option = click.option(
+    "--judge-model", type=INPUT, metavar="JUDGE", help="Ask only this judge: a ready-made name, a folder or a Hub id."
+)
+judge_options = together(judge_model_option, flag("--no-judge", "Let the vectors decide, which is faster and rougher."))
+where_option = click.option(
+    "--where",
+    type=key_and_value,
+    multiple=True,
+    callback=_where,
+    metavar="KEY=VALUE",
+    help="Only a store's facts with this metadata. Repeat a key to allow several values.",
+)
+
+encoding_option = click.option("--encoding", help="The files' encoding, such as cp1251.  [default: detected]")
+separator_option = click.option(
+    "--separator", metavar="CHAR", help="What stands between cells, such as ';' or tab.  [default: detected]"
+)
+data_options = together(
+    click.option("--split", help="A split, a sheet, or a value of the table's split column."),
+    click.option("--format", help="A file format (csv, tsv, json, ...), or the known set that the file is from."),
+    click.option("--columns", type=_mapping, metavar="ROLE=NAME,...", help="As in premise=claim,hypothesis=3."),
+    encoding_option,
+    separator_option,
+)
+labels_option = click.option(
+    "--labels",
+    type=lambda text: _mapping(text) if "=" in text else text.split(","),
+    metavar="NAME,...",
+    help="The names of the labels 0, 1, ... in order, or as in yes=entailment,no=not_entailment.",
+)
+folder_options = together(
+    click.option(
+        "--data",
+        cls=Several,
+        callback=lambda context, option, names: [Path(name).expanduser() for name in names],
+        metavar="FOLDER",
+        help="Folders that hold the data sets, by name. Without it they are read from the Hub.",
+    ),
+    count_option("--max-eval", "Score a sample of each set."),
+)
+
+
+def data_request(options: Options, split: str | None, usual_split: str) -> Request:
+    return Request(
+        check_mapping(options.columns), split, options.format, usual_split, options.encoding, options.separator
+    )

@@ -30,13 +30,12 @@ def test_a_long_path_stays_on_one_line(check, monkeypatch):
     assert f"for: {source}, line 1:\n" in check("The crossing takes 40 minutes.", "--sources", source).out
 
 
-def test_fail_sets_the_status_and_text_stays_text(check, monkeypatch, capsys):
+def test_fail_sets_the_status_and_text_stays_text(check, monkeypatch):
     assert check("The crossing takes 40 minutes.", "--sources", DATA / "ferry", "--fail").status == 0
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Owls \x1b[2J hunt [bold]mice.")))
-    with pytest.raises(SystemExit) as stop:
-        check("-", "--sources", DATA / "ferry", "--fail")
-    assert stop.value.code == 3
-    assert r"Owls \x1b[2J hunt [bold]mice." in capsys.readouterr().out
+    outcome = check("-", "--sources", DATA / "ferry", "--fail")
+    assert outcome.status == 3
+    assert r"Owls \x1b[2J hunt [bold]mice." in outcome.out
 
 
 def test_answers_in_bulk(check):
@@ -71,4 +70,5 @@ def test_bad_files_are_refused_before_any_work(cli):
     assert "answer is empty" in cli("check", "empty.txt", "--sources", "mine.html").error
     assert "my answer.txt does not exist" in cli("check", "my answer.txt", "--sources", "mine.html").error
     assert "--sources" in cli("check", "It rains.").error
-    assert "--overwrite" in cli("check", "It rains.", "--sources", "mine.html", "--html", "mine.html").error
+    assert "--overwrite" in cli("check", "It rains.", "--sources", DATA / "ferry", "--html", "mine.html").error
+    assert "this command reads" in cli("check", "It rains.", "--sources", "mine.html", "--html", "mine.html").error

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sbert_entail import LABELS, EntailmentModel
-from sbert_entail.cli import predict
+from sbert_entail.cli.commands import predict
 from sbert_entail.cli.printing import write_rows
 from tests import parts
 
@@ -112,13 +112,3 @@ def test_errors_are_one_line(cli, saved, encoder, notes, monkeypatch):
         outcome = cli(*words)
         assert message in outcome.error
         assert (outcome.out, outcome.error.count("\n")) == ("", 1)
-
-
-def test_the_demo(cli, encoder):
-    outcome = cli("demo", "--model", encoder, "--output", "toy")
-    assert "This is a toy" in outcome.out
-    model = EntailmentModel("toy")
-    assert (model.predict(parts.PAIRS) == [LABELS[label] for label in parts.UNSEEN.labels[:12]]).mean() > 0.6
-    premise, hypothesis = "A boy is riding a bicycle in the park.", "The boy is asleep."
-    (line,) = [line for line in outcome.out.splitlines() if hypothesis in line]
-    assert line.split()[-2] == model.predict((premise, hypothesis))

@@ -1,24 +1,10 @@
-import io
-import json
 import re
-from pathlib import Path
 
 import pytest
 
-from sbert_entail.cli import findings
-from sbert_entail.facts.results import Fact, FactPair
 from tests.facts.conftest import ALLOWED, EMAILED, EMAILED_AGAIN, FORBIDDEN, OTHERS
 
 pytestmark = pytest.mark.usefixtures("onnx_model", "judge")
-
-
-@pytest.fixture
-def docs():
-    Path("docs/team").mkdir(parents=True)
-    Path("docs/office.md").write_text(f"# Dogs are banned\n\n{OTHERS[0]}\nDogs are **allowed** in the building.\n")
-    Path("docs/team/<b>.txt").write_text(f"{OTHERS[1]} {FORBIDDEN}\n")
-    Path("docs/index.json").write_text("{}")
-    return "docs"
 
 
 def test_a_store_is_kept_from_the_command_line(cli):
@@ -41,58 +27,3 @@ def test_a_store_is_kept_from_the_command_line(cli):
     assert [(fact["id"], fact["replaced_by"]) for fact in listed] == [(0, 2), (2, None)]
     assert cli("facts", "list", "other.db").out.splitlines()[1:] == [f" 2  {OTHERS[0]}"]
     assert "no id 'cats'" in cli("facts", "remove", "team.db", "cats").error
-
-
-def test_a_plain_file_keeps_its_json_keys(cli):
-    Path("facts.txt").write_text("\n\n".join([ALLOWED, *OTHERS, FORBIDDEN]))
-    found = cli("conflicts", "facts.txt", "--json").json
-    assert found["conflicts"][0].pop("probability") > 0.5
-    sides = {"first": {"line": 1, "id": 1, "text": ALLOWED}, "second": {"line": 9, "id": 9, "text": FORBIDDEN}}
-    assert found == {"statements": 5, "conflicts": [sides]}
-    (answer,) = cli("search", "facts.txt", FORBIDDEN, "--top-k", 3, "--no-judge", "--json").json["results"]
-    assert [set(hit) for hit in answer["hits"]] == [{"line", "id", "text", "probability"}] * 3
-    assert answer["hits"][0]["line"] == 1
-
-
-def test_documents_are_reported_by_file_and_line(cli, docs):
-    (pair,) = cli("conflicts", docs, "--json").json["conflicts"]
-    assert pair["first"] == {"file": "docs/office.md", "line": 4, "id": 4, "text": ALLOWED}
-    assert cli("conflicts", docs, "--within", "file", "--json").json["conflicts"] == []
-    lines = cli("search", "docs/office.md", "docs/team", ALLOWED, "--threshold", 0.5).out.splitlines()
-    assert [line.split(maxsplit=2)[1:] for line in lines[2:]] == [["docs/team/<b>.txt:1", FORBIDDEN]]
-
-
-def test_the_page_marks_differences_and_fail_sets_the_status(cli, docs, capsys):
-    with pytest.raises(SystemExit, match="3"):
-        cli("conflicts", docs, "--html", "report.html", "--fail", "--json")
-    assert json.loads(capsys.readouterr().out)["conflicts"]
-    page = Path("report.html").read_text()
-    assert "Dogs are <mark>not</mark> allowed" in page
-    assert "docs/team/&lt;b&gt;.txt:1" in page
-    assert cli("search", docs, OTHERS[2], "--html", "report.html", "--fail").status == 0
-    assert "Nothing was found" in Path("report.html").read_text()
-    assert "--overwrite" in cli("conflicts", docs, "--html", "docs/office.md").error
-
-
-def test_a_terminal_gets_the_differences_in_colour(monkeypatch):
-    monkeypatch.setenv("FORCE_COLOR", "1")
-    monkeypatch.setenv("TERM", "xterm")
-    pair = FactPair(Fact(0, "It opens at 9.\x1b[2J"), Fact(1, "It opens at 8.\x1b[2J"), 0.9)
-    findings.print_pairs([pair], "id", screen := io.StringIO())
-    assert re.findall("\x1b\\[[\\d;]+m(\\S)\x1b", screen.getvalue()) == ["9", "8"]
-    assert "\x1b[2J" not in screen.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [(["--column", "a"], "single table"), (["--where", "a=b"], "of a store"), (["--exact"], "single file")],
-)
-def test_flags_that_do_not_fit_the_source_are_refused(cli, docs, flags, message):
-    assert message in cli("conflicts", docs, *flags).error
-
-
-def test_a_password_reaches_no_output(cli, postgres_url):
-    url = postgres_url.replace("tester", "tester:hunter2")
-    outcomes = [cli("conflicts", url, "--html", "report.html"), cli("conflicts", url, "notes.md")]
-    assert [outcome.status for outcome in outcomes] == [0, 1]
-    assert "hunter2" not in f"{outcomes}{Path('report.html').read_text()}"

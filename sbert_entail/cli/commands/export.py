@@ -1,28 +1,35 @@
-"""Turn a trained model or a judge into a folder that runs without torch."""
+"""``sbert-entail export``."""
 
 from __future__ import annotations
 
-import argparse
 from typing import TextIO
 
-from sbert_entail.cli.options import add_judge_argument, load_torch_model, wants_judge
+import click
+
+from sbert_entail.cli.models import load_torch_model, wants_judge
+from sbert_entail.cli.options import (
+    judge_flag,
+    model_option,
+    revision_option,
+)
+from sbert_entail.cli.parsing import Options, command, flag
+from sbert_entail.cli.paths import OUTPUT
 from sbert_entail.cli.printing import print_json
 from sbert_entail.core.terminal import printable
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a trained model: a folder or a Hub id (default: the ready-made model)")
-    parser.add_argument("--revision", help="a branch, tag or commit of a model on the Hub")
-    add_judge_argument(parser)
-    parser.add_argument("--output", required=True, metavar="FOLDER", help="the folder to write")
-    parser.add_argument("--float32", action="store_true", help="do not round the weights to int8: exact, but slower")
-    parser.add_argument("--overwrite", action="store_true", help="replace a model that is in --output")
-    parser.set_defaults(device="cpu")
-
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+@command
+@model_option
+@revision_option
+@judge_flag
+@click.option("--output", type=OUTPUT, required=True, metavar="FOLDER", help="The folder to write.")
+@flag("--float32", "Do not round the weights to int8: exact, but slower.")
+@flag("--overwrite", "Replace a model that is in --output.")
+def export(options: Options, results: TextIO) -> None:
+    """Turn a model or a judge into a folder that runs without torch."""
     from sbert_entail.runtime.folder import check_target, is_exported
 
+    options.device = "cpu"
     if options.model and is_exported(options.model):
         raise ValueError(f"{options.model} is exported already. Give the folder that training saved.")
     check_target(options.output, overwrite=options.overwrite)
@@ -38,4 +45,4 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     if options.json:
         print_json({"folder": options.output, **report}, results)
     else:
-        print(f"Exported to {printable(options.output)}. {summary(report)}", file=results)
+        print(f"Exported to {printable(str(options.output))}. {summary(report)}", file=results)

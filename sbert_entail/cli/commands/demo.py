@@ -1,8 +1,7 @@
-"""Find conflicts, check an answer and train a toy model, in about a minute."""
+"""``sbert-entail demo``."""
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import io
 import logging
@@ -13,8 +12,12 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from sbert_entail.cli.check import print_reports
+import click
+
+from sbert_entail.cli.commands.check import print_reports
 from sbert_entail.cli.findings import pairs_as_json, print_pairs
+from sbert_entail.cli.parsing import Options, command
+from sbert_entail.cli.paths import INPUT, OUTPUT
 from sbert_entail.cli.printing import print_json, print_table
 from sbert_entail.core.errors import HubError
 from sbert_entail.core.labels import LABELS
@@ -44,12 +47,11 @@ _SHOWN = (
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="the encoder to start from (default: that of the default recipe)")
-    parser.add_argument("--output", type=Path, help="keep the model in this folder")
-
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+@command
+@click.option("--model", type=INPUT, metavar="MODEL", help="The toy's encoder. By default, that of the default recipe.")
+@click.option("--output", type=OUTPUT, metavar="FOLDER", help="Keep the toy model in this folder.")
+def demo(options: Options, results: TextIO) -> None:
+    """Find conflicts, check an answer and train a toy model."""
     if options.output:
         check_output(options.output, resume=False, overwrite=False)
     text = io.StringIO() if options.json else results
@@ -88,7 +90,7 @@ def _show_ready_made(results: TextIO) -> dict[str, Any]:
     return {"ready_made": verdicts, "conflicts": pairs_as_json(conflicts, "line"), "answer": report.to_dict()}
 
 
-def _show_toy(options: argparse.Namespace, results: TextIO) -> dict[str, Any]:
+def _show_toy(options: Options, results: TextIO) -> dict[str, Any]:
     print("EntailmentLoss trains a toy model:\n", file=results, flush=True)
 
     from sbert_entail.model.entailment_model import EntailmentModel

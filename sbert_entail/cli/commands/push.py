@@ -1,31 +1,29 @@
-"""Upload a model, a judge or an exported folder, with its card, to the Hugging Face Hub."""
+"""``sbert-entail push``."""
 
 from __future__ import annotations
 
-import argparse
 from typing import Any, TextIO
 
+import click
+
+from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.printing import print_json
 from sbert_entail.core.terminal import printable
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "repo", metavar="USER/NAME", help="the repository; the token comes from `hf auth login` or HF_TOKEN"
-    )
-    parser.add_argument("--model", required=True, help="the folder of a model, a judge or an export")
-    parser.add_argument(
-        "--private", action="store_true", help="create the repository as private, and refuse a public one"
-    )
-    parser.add_argument("--revision", help="push to this branch")
-    parser.add_argument("--message", help="the commit's message")
-    parser.add_argument("--license", help="the licence to state in the model card, such as apache-2.0")
-    parser.add_argument(
-        "--overwrite", action="store_true", help="push even if the repository holds another kind of model"
-    )
+@command
+@click.argument("repo", metavar="USER/NAME")
+@click.option("--model", required=True, metavar="FOLDER", help="The folder of a model, a judge or an export.")
+@flag("--private", "Create the repository as private, and refuse a public one.")
+@click.option("--revision", help="Push to this branch.")
+@click.option("--message", help="The commit's message.")
+@click.option("--license", help="The licence to state in the model card, such as apache-2.0.")
+@flag("--overwrite", "Push even if the repository holds another kind of model.")
+def push(options: Options, results: TextIO) -> None:
+    """Upload a model, a judge or an export to the Hugging Face Hub.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+    The token comes from `hf auth login` or HF_TOKEN.
+    """
     from sbert_entail.runtime.folder import is_exported, is_judge
 
     arguments: dict[str, Any] = {

@@ -1,36 +1,39 @@
-"""Score a model on labelled pairs."""
+"""``sbert-entail evaluate``."""
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 from typing import TextIO
 
+import click
+
 from sbert_entail.annotation.reading import read_judgements
+from sbert_entail.cli.models import load_predictor, load_torch_model
 from sbert_entail.cli.options import (
-    add_data_arguments,
-    add_judge_argument,
-    add_model_arguments,
+    data_options,
     data_request,
-    load_predictor,
-    load_torch_model,
+    judge_flag,
+    labels_option,
+    model_options,
 )
+from sbert_entail.cli.parsing import Options, command, flag
+from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json, print_report, print_section
 from sbert_entail.core.terminal import number, percent
 from sbert_entail.data.pairs import read_named
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
-    add_judge_argument(parser)
-    parser.add_argument("--data", required=True, help="a file, a folder, a Hub id or a known name such as snli")
-    parser.add_argument("--update-card", action="store_true", help="add the result to the model folder's card")
-    parser.add_argument("--judgements", action="store_true", help="read each pair's votes, and report by agreement too")
-    parser.add_argument("--phenomena", metavar="FILE", help="a table that marks the pairs; it implies --judgements")
-    add_data_arguments(parser, labelled=True)
-
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+@command
+@click.option("--data", type=INPUT, required=True, help="A file, a folder, a Hub id or a known name such as snli.")
+@model_options
+@judge_flag
+@flag("--update-card", "Add the result to the model folder's card.")
+@flag("--judgements", "Read each pair's votes, and report by agreement too.")
+@click.option("--phenomena", type=INPUT, metavar="FILE", help="A table that marks the pairs. It implies --judgements.")
+@data_options
+@labels_option
+def evaluate(options: Options, results: TextIO) -> None:
+    """Score a model on labelled pairs."""
     if options.judgements or options.phenomena:
         _run_on_judgements(options, results)
         return
@@ -53,7 +56,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         update_card(model, folder)
 
 
-def _run_on_judgements(options: argparse.Namespace, results: TextIO) -> None:
+def _run_on_judgements(options: Options, results: TextIO) -> None:
     if options.update_card:
         raise ValueError("--update-card records the accuracy on gold labels. Leave out --judgements and --phenomena.")
     request = data_request(options, options.split, "validation")

@@ -1,8 +1,7 @@
-"""Label one pair, a file of pairs, or standard input."""
+"""``sbert-entail predict``."""
 
 from __future__ import annotations
 
-import argparse
 import functools
 import itertools
 import os
@@ -10,17 +9,19 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+import click
+
+from sbert_entail.cli.models import load_predictor, load_torch_model
 from sbert_entail.cli.options import (
-    add_data_arguments,
-    add_judge_argument,
-    add_model_arguments,
+    data_options,
     data_request,
-    load_predictor,
-    load_torch_model,
+    judge_flag,
+    model_options,
 )
+from sbert_entail.cli.parsing import Options, command, flag
+from sbert_entail.cli.paths import INPUT, OUTPUT, refuse_to_overwrite
 from sbert_entail.cli.printing import print_json, write_rows
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.labels import LABELS
@@ -37,18 +38,17 @@ _KINDS = ("csv", "tsv", "json", "jsonl")
 _ADDED = ("prediction", *(f"p_{label}" for label in LABELS))
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("texts", nargs="*", metavar="TEXT", help="a premise and a hypothesis, or one file")
-    add_model_arguments(parser)
-    add_judge_argument(parser)
-    parser.add_argument("--data", help="a file of pairs; with no pair and no file, standard input is read")
-    parser.add_argument("--output", type=Path, help=f"write to this file, which ends in one of: {', '.join(_KINDS)}")
-    parser.add_argument("--overwrite", action="store_true", help="replace --output if it exists")
-    parser.add_argument("--explain", action="store_true", help="say what each score adds, and which words carry it")
-    add_data_arguments(parser, labelled=False)
-
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+@command
+@click.argument("texts", nargs=-1, type=INPUT, metavar="[PREMISE HYPOTHESIS | FILE]")
+@model_options
+@judge_flag
+@click.option("--data", type=INPUT, metavar="FILE", help="A file of pairs. With no pair or file, standard input.")
+@click.option("--output", type=OUTPUT, metavar="FILE", help=f"Write to this file: {', '.join(_KINDS)}.")
+@flag("--overwrite", "Replace --output if it exists.")
+@flag("--explain", "Say what each score of the embeddings adds, and which words carry it.")
+@data_options
+def predict(options: Options, results: TextIO) -> None:
+    """Label one pair, a file of pairs, or standard input."""
     kind = _output_kind(options)
     is_pair = len(options.texts) == 2
     is_one_sentence = len(options.texts) == 1 and _is_sentence(options.texts[0])
@@ -93,14 +93,13 @@ def _is_sentence(text: str) -> bool:
     return " " in text and not os.path.exists(os.path.expanduser(text)) and not re.search(r"[/\\]|\.\w+$", text)
 
 
-def _output_kind(options: argparse.Namespace) -> str:
+def _output_kind(options: Options) -> str:
     if options.output is None:
         return "json" if options.json else "tsv"
     kind: str = options.output.suffix.lower().lstrip(".")
     if kind not in _KINDS or (options.json and not kind.startswith("json")):
         raise ValueError(f"--output {options.output} must end in one of: {', '.join(_KINDS[2 * options.json :])}.")
-    if options.output.exists() and not options.overwrite:
-        raise FileExistsError(f"{options.output} exists. Give another name, or add --overwrite.")
+    refuse_to_overwrite(options.output, options.overwrite)
     return kind
 
 

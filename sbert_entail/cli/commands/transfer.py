@@ -1,12 +1,18 @@
-"""Score a model on the entailment paper's eleven transfer sets."""
+"""``sbert-entail transfer``."""
 
 from __future__ import annotations
 
-import argparse
 import logging
 from typing import Any, TextIO
 
-from sbert_entail.cli.options import add_folder_arguments, add_model_arguments, load_predictor
+import click
+
+from sbert_entail.cli.models import load_predictor
+from sbert_entail.cli.options import (
+    folder_options,
+    model_options,
+)
+from sbert_entail.cli.parsing import Options, Several, command
 from sbert_entail.cli.printing import print_json, print_table
 from sbert_entail.core.terminal import percent, printable
 from sbert_entail.paper.sets import TRANSFER, load_transfer, sample
@@ -14,15 +20,19 @@ from sbert_entail.paper.sets import TRANSFER, load_transfer, sample
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
-    parser.add_argument(
-        "--sets", nargs="+", choices=TRANSFER, default=TRANSFER, metavar="NAME", help=f"of: {', '.join(TRANSFER)}"
-    )
-    add_folder_arguments(parser)
-
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+@command
+@model_options
+@click.option(
+    "--sets",
+    cls=Several,
+    type=click.Choice(list(TRANSFER)),
+    default=list(TRANSFER),
+    metavar="NAME",
+    help=f"Only these, of: {', '.join(TRANSFER)}.",
+)
+@folder_options
+def transfer(options: Options, results: TextIO) -> None:
+    """Score a model on the entailment paper's eleven transfer sets."""
     found, missing = load_transfer(list(dict.fromkeys(options.sets)), options.data)
     if not found:
         raise FileNotFoundError("None of the sets was found. Check the connection, or give their folders with --data.")
@@ -33,7 +43,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     sets: dict[str, Any] = {}
     for name, data in found.items():
         logger.info("Scoring %s.", name)
-        figure = accuracy(outcomes(model, sample(data, options.max_eval), options.batch_size))
+        figure = accuracy(outcomes(model, sample(data, options.max_eval or 0), options.batch_size))
         sets[name] = {
             "accuracy": figure["value"],
             "accuracy_low": figure["low"],

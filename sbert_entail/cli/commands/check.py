@@ -1,17 +1,25 @@
-"""Check an answer's claims against its sources, and show the evidence."""
+"""``sbert-entail check``."""
 
 from __future__ import annotations
 
-import argparse
 import shutil
 import textwrap
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from sbert_entail.cli.findings import add_fail_argument, check_report_path, fail_if
-from sbert_entail.cli.options import add_model_arguments, load_model
+import click
+
+from sbert_entail.cli.findings import check_report_path, html_options
+from sbert_entail.cli.gate import apply_gate, fail_option
+from sbert_entail.cli.models import load_model
+from sbert_entail.cli.options import (
+    encoding_option,
+    judge_model_option,
+    model_options,
+    probability,
+)
+from sbert_entail.cli.parsing import Options, Several, command
+from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json
-from sbert_entail.cli.reading import add_file_arguments
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.terminal import coloured, printable, uses_colour
 
@@ -23,28 +31,21 @@ _LEADS = {"supported": "for", "contradicted": "against", "unsupported": "nearest
 _INDENT = " " * len("contradicted 0.00  ")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "answer",
-        metavar="ANSWER",
-        help="a text or Markdown file, - for standard input, the answer itself in quotes, or a JSON Lines file of "
-        "answers with their contexts",
-    )
-    parser.add_argument(
-        "--sources", nargs="+", action="extend", default=[], metavar="PATH", help="files, or folders of text files"
-    )
-    parser.add_argument("--threshold", type=float, metavar="P", help="the probability of support that a claim needs")
-    add_fail_argument(parser, "a claim is not supported, or is disputed")
-    parser.add_argument(
-        "--html", type=lambda text: Path(text).expanduser(), metavar="FILE", help="also write the report as a web page"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="let --html replace a file that is not a report")
-    add_file_arguments(parser, separator=False)
-    add_model_arguments(parser)
-    parser.add_argument("--judge-model", metavar="NAME", help="a folder or a Hub id (default: the ready-made judge)")
+@command
+@click.argument("answer", type=INPUT)
+@click.option("--sources", cls=Several, type=INPUT, metavar="PATH", help="Files, or folders of text files.")
+@click.option("--threshold", type=probability, metavar="P", help="The probability of support that a claim needs.")
+@fail_option("a claim is not supported, or is disputed")
+@html_options
+@encoding_option
+@model_options
+@judge_model_option
+def check(options: Options, results: TextIO) -> None:
+    """Check an answer's claims against its sources.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+    ANSWER is a text or Markdown file, - for standard input, the answer itself in quotes, or a JSON Lines file of
+    answers with their contexts.
+    """
     from tqdm import tqdm
 
     from sbert_entail.claims.answer_files import read_answers
@@ -53,7 +54,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     from sbert_entail.runtime.judge import Judge
 
     check_report_path(options)
-    answers = read_answers(options.answer, options.sources, encoding=options.encoding)
+    answers = read_answers(options.answer, list(options.sources), encoding=options.encoding)
     in_bulk = bool(answers[0].place)
     model, judge = load_model(options), Judge(options.judge_model, device=options.device)
     reports = [
@@ -73,7 +74,7 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     if options.html:
         with atomic_file(options.html) as page:
             page.write(reports_as_html(named))
-    fail_if(not total.passed, options, results)
+    apply_gate(options, found=not total.passed, complete=True)
 
 
 def print_reports(reports: dict[str, ClaimReport], total: ClaimReport, results: TextIO) -> None:

@@ -1,19 +1,23 @@
-"""Download and prepare the ready-made models, so that later runs need no network and write nothing."""
+"""``sbert-entail download``."""
 
 from __future__ import annotations
 
-import argparse
 from typing import TextIO
 
+import click
+
+from sbert_entail.cli.parsing import Options, command
 from sbert_entail.cli.printing import print_json, print_table
 from sbert_entail.runtime.shipped import FOLDERS
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", choices=list(FOLDERS), help="prepare one of the two")
+@command
+@click.option("--only", type=click.Choice(list(FOLDERS)), help="Prepare only this one.")
+def download(options: Options, results: TextIO) -> None:
+    """Download and prepare the ready-made models.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+    Later runs then need no network, and write nothing.
+    """
     from sbert_entail.runtime.cache import ready_made_session
 
     kinds = [options.only] if options.only else list(FOLDERS)

@@ -1,14 +1,21 @@
-"""Report how far annotators agree, and on what they do not."""
+"""``sbert-entail agreement``."""
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
+import click
+
 from sbert_entail.annotation import agreement_report, load_judgements
-from sbert_entail.cli.options import add_data_arguments, positive
+from sbert_entail.cli.options import (
+    count_option,
+    data_options,
+    labels_option,
+)
+from sbert_entail.cli.parsing import Options, command, flag
+from sbert_entail.cli.paths import INPUT, OUTPUT, refuse_to_overwrite
 from sbert_entail.cli.printing import print_json, print_section
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.terminal import number, percent, printable
@@ -17,20 +24,21 @@ from sbert_entail.data.sources import data_files
 _MOST_ANNOTATORS = 20
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="judgements, a table of phenomena, or a folder of them"
-    )
-    parser.add_argument("--gold", metavar="FILE", help="the original data set, to compare the majority with")
-    parser.add_argument("--disputed", type=positive, default=5, metavar="N", help="pairs to show (default: 5)")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="also write the report as one page with plots")
-    parser.add_argument("--overwrite", action="store_true", help="replace --html if it exists")
-    add_data_arguments(parser, labelled=True)
+@command
+@click.argument("files", nargs=-1, required=True, type=INPUT, metavar="FILE...")
+@click.option("--gold", type=INPUT, metavar="FILE", help="The original data set, to compare the majority with.")
+@count_option("--disputed", "Pairs to show.", default=5)
+@click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as one page with plots.")
+@flag("--overwrite", "Replace --html if it exists.")
+@data_options
+@labels_option
+def agreement(options: Options, results: TextIO) -> None:
+    """Report how far annotators agree, and on what they do not.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
-    if options.html and options.html.exists() and not options.overwrite:
-        raise FileExistsError(f"{options.html} exists. Give another name, or add --overwrite.")
+    A FILE holds judgements or a table of phenomena, or is a folder of such files.
+    """
+    if options.html:
+        refuse_to_overwrite(options.html, options.overwrite)
     sources = [
         one for name in options.files for one in (not options.split and data_files(Path(name).expanduser())) or [name]
     ]

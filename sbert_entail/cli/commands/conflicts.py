@@ -1,30 +1,40 @@
-"""Find the statements that contradict each other, in a file, a folder of documents or a store."""
+"""``sbert-entail conflicts``."""
 
 from __future__ import annotations
 
-import argparse
 from typing import TextIO
 
+import click
+
 from sbert_entail.cli import findings
-from sbert_entail.cli.options import positive
+from sbert_entail.cli.gate import apply_gate, fail_option
+from sbert_entail.cli.options import (
+    count_option,
+)
+from sbert_entail.cli.parsing import Options, command, flag
+from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json
-from sbert_entail.cli.store import SOURCE_HELP, add_source_arguments, open_source
+from sbert_entail.cli.sources import open_source, source_options
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
-    parser.add_argument("--duplicates", action="store_true", help="find those that entail each other instead")
-    parser.add_argument("--within", metavar="KEY", help="pair only facts with the same value of this key, such as user")
-    parser.add_argument("--budget", type=positive, metavar="N", help="the most pairs that the judge reads")
-    findings.add_report_arguments(parser)
-    add_source_arguments(parser, top_k=20, default_threshold="0.5, or none for an index")
+@command
+@click.argument("sources", nargs=-1, required=True, type=INPUT, metavar="SOURCE...")
+@flag("--duplicates", "Find those that entail each other instead.")
+@click.option("--within", metavar="KEY", help="Pair only facts with the same value of this key, such as user.")
+@count_option("--budget", "The most pairs that the judge reads.")
+@fail_option("anything is found")
+@findings.html_options
+@source_options(top_k=20, default_threshold="0.5, or none for an index")
+def conflicts(options: Options, results: TextIO) -> None:
+    """Find the statements that contradict each other.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+    A SOURCE is a file with a statement on each line, a table, or - for standard input; a document or a folder, which
+    is split into sentences; a fact store; or a saved index.
+    """
     findings.check_report_path(options)
     of_a_store = {name: value for name in ("within", "budget") if (value := getattr(options, name))}
     kind = "duplicates" if options.duplicates else "conflicts"
-    with open_source(options.store, options, default_threshold=0.5) as source:
+    with open_source(list(options.sources), options, default_threshold=0.5) as source:
         if of_a_store and source.is_index:
             raise ValueError("An index has no metadata and no judge. Leave out --within and --budget.")
         pairs = getattr(source.statements, kind)(**source.arguments, **of_a_store)
@@ -48,4 +58,4 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
         findings.print_pairs(pairs, unit, results)
     else:
         print(f"No {kind}, among {source.count:,} statements.", file=results)
-    findings.fail_if(pairs, options, results)
+    apply_gate(options, found=bool(pairs), complete=not unjudged)

@@ -1,40 +1,49 @@
-"""Find the statements that contradict a query, that entail it, or that follow from it."""
+"""``sbert-entail search``."""
 
 from __future__ import annotations
 
-import argparse
 import itertools
 import os
 from typing import TextIO
 
+import click
+
 from sbert_entail.cli import findings
+from sbert_entail.cli.gate import apply_gate, fail_option
+from sbert_entail.cli.parsing import Options, command
+from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json
-from sbert_entail.cli.store import SOURCE_HELP, add_source_arguments, open_source
+from sbert_entail.cli.sources import open_source, source_options
 from sbert_entail.core.texts import clean_text
 
 _TITLES = {"contradicting": "What contradicts", "entailing": "What entails", "entailed_by": "What follows from"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="SOURCE", help=SOURCE_HELP)
-    parser.add_argument("queries", nargs="+", metavar="QUERY", help="a statement, in quotes; more files may come first")
-    parser.add_argument(
-        "--relation",
-        type=lambda text: text.replace("-", "_"),
-        choices=list(_TITLES),
-        default="contradicting",
-        help="entailing: the query follows from them; entailed_by: they follow from it (default: %(default)s)",
-    )
-    findings.add_report_arguments(parser)
-    add_source_arguments(parser, top_k=10, default_threshold="none, or 0.5 with --fail")
+@command
+@click.argument("source", type=INPUT)
+@click.argument("queries", nargs=-1, required=True, type=INPUT, metavar="[SOURCE...] QUERY...")
+@click.option(
+    "--relation",
+    type=click.Choice([*_TITLES, "entailed-by"]),
+    callback=lambda context, option, name: name.replace("-", "_"),
+    default="contradicting",
+    metavar="NAME",
+    help="contradicting (the default); entailing, if the query follows from them; or entailed_by.",
+)
+@fail_option("anything is found")
+@findings.html_options
+@source_options(top_k=10, default_threshold="none, or 0.5 with --fail")
+def search(options: Options, results: TextIO) -> None:
+    """Find what contradicts a query, entails it or follows from it.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
+    A SOURCE is a file with a statement on each line, a table, or - for standard input; a document or a folder, which
+    is split into sentences; a fact store; or a saved index. A QUERY is a statement, in quotes.
+    """
     findings.check_report_path(options)
     more_paths = list(itertools.takewhile(os.path.exists, options.queries[:-1]))
     texts = enumerate(options.queries[len(more_paths) :], 1)
     queries = [clean_text(text, "text", f"Query {number}", "query") for number, text in texts]
-    with open_source([options.store, *more_paths], options, default_threshold=None) as source:
+    with open_source([options.source, *more_paths], options, default_threshold=None) as source:
         hit_lists = getattr(source.statements, options.relation)(queries, **source.arguments)
     found, title, unit = list(zip(queries, hit_lists, strict=True)), _TITLES[options.relation], source.unit
     if options.html:
@@ -51,4 +60,4 @@ def run(options: argparse.Namespace, results: TextIO) -> None:
     else:
         for number, (query, hits) in enumerate(found):
             findings.print_hits("\n" * bool(number) + title, query, hits, unit, source.count, results)
-    findings.fail_if(any(hit_lists), options, results)
+    apply_gate(options, found=any(hit_lists), complete=True)

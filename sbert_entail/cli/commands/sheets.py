@@ -1,15 +1,20 @@
-"""Turn pairs into blank sheets for annotators, which `agreement` reads back."""
+"""``sbert-entail sheets``."""
 
 from __future__ import annotations
 
-import argparse
 import logging
 import re
-from pathlib import Path
 from typing import TextIO
 
+import click
+
 from sbert_entail.annotation.sheets import COLUMNS, distinct, sheet_rows, write_workbook
-from sbert_entail.cli.options import add_data_arguments, data_request
+from sbert_entail.cli.options import (
+    data_options,
+    data_request,
+)
+from sbert_entail.cli.parsing import Options, Several, command, flag
+from sbert_entail.cli.paths import INPUT, OUTPUT
 from sbert_entail.cli.printing import print_json, write_rows
 from sbert_entail.core.files import atomic_folder
 from sbert_entail.core.terminal import printable
@@ -20,18 +25,20 @@ logger = logging.getLogger(__name__)
 _MOST_ANNOTATORS = 1000
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="the pairs; their labels are left out")
-    parser.add_argument("--output", type=Path, required=True, help="a folder, which gets a file for each annotator")
-    parser.add_argument("--annotators", nargs="+", default=["3"], metavar="NAME", help="names, or a count (default: 3)")
-    parser.add_argument("--xlsx", action="store_true", help="write workbooks that check their cells, and not CSV")
-    parser.add_argument("--seed", type=int, default=0, help="seeds each sheet's order (default: 0)")
-    add_data_arguments(parser, labelled=False)
+@command
+@click.argument("file", type=INPUT)
+@click.option("--output", type=OUTPUT, required=True, metavar="FOLDER", help="It gets a file for each annotator.")
+@click.option("--annotators", cls=Several, default=["3"], metavar="NAME", help="Names, or a count.  [default: 3]")
+@flag("--xlsx", "Write workbooks that check their cells, and not CSV.")
+@click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Seeds each sheet's order.")
+@data_options
+def sheets(options: Options, results: TextIO) -> None:
+    """Turn pairs into blank sheets for annotators.
 
-
-def run(options: argparse.Namespace, results: TextIO) -> None:
-    folder = options.output.expanduser()
-    files = {name: f"{name}.{'xlsx' if options.xlsx else 'csv'}" for name in _names(options.annotators)}
+    The labels in FILE are left out. `agreement` reads the sheets back.
+    """
+    folder = options.output
+    files = {name: f"{name}.{'xlsx' if options.xlsx else 'csv'}" for name in _names(list(options.annotators))}
     if taken := [folder / file for file in files.values() if (folder / file).exists()]:
         raise FileExistsError(f"{taken[0]} exists, and may hold someone's work. Give another folder or name.")
     given = [row[:2] for row in stream_pairs(options.file, data_request(options, options.split, "train"))[1]]
