@@ -5,7 +5,9 @@ from __future__ import annotations
 import csv
 import json
 import math
+import os
 import re
+import stat
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
@@ -75,7 +77,7 @@ def write_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], kind: 
             before = ","
         stream.write("[]\n" if before == "[" else "\n]\n")
     else:
-        as_cell = (lambda value: printable(_text(value))) if stream.isatty() else _spreadsheet_cell
+        as_cell = _file_cell if _is_file(stream) else _terminal_cell if stream.isatty() else _pipe_cell
         writer = csv.writer(stream, delimiter="," if kind == "csv" else "\t", lineterminator="\n")
         writer.writerow(map(as_cell, columns))
         known = set(columns)
@@ -89,7 +91,23 @@ def _text(value: Any) -> str:
     return "" if value is None else json.dumps(_plain(value)) if isinstance(value, (list, dict)) else str(value)
 
 
-def _spreadsheet_cell(value: Any) -> str:
+def _is_file(stream: TextIO) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except OSError:
+        return False
+
+
+def _terminal_cell(value: Any) -> str:
+    return printable(_text(value))
+
+
+def _pipe_cell(value: Any) -> str:
+    """A pipe may end in a terminal or in a file. Line breaks and tabs harm neither."""
+    return re.sub(r"[^\n\t]+", lambda line: printable(line[0]), _file_cell(value))
+
+
+def _file_cell(value: Any) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     text = _text(value).replace("\r\n", "\n").replace("\r", "\n")
     return (

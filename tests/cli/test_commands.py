@@ -9,7 +9,6 @@ import pytest
 
 from sbert_entail import LABELS, EntailmentModel
 from sbert_entail.cli.commands import predict
-from sbert_entail.cli.printing import write_rows
 from tests import parts
 
 
@@ -78,13 +77,15 @@ def test_an_output_is_whole_or_absent_and_never_replaced_unasked(cli, saved, not
     assert sorted(path.name for path in Path().iterdir()) == ["out.csv", notes]
 
 
-def test_text_stays_text_in_a_spreadsheet_and_a_terminal(cli, saved):
-    rows = [{"text": "=1+1", "number": "-2.5"}, {"text": "\x1b[2J", "number": "@here"}]
-    write_rows(rows, ["text", "number"], "csv", sheet := io.StringIO())
-    assert sheet.getvalue() == "text,number\n'=1+1,-2.5\n\x1b[2J,'@here\n"
-    terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
-    write_rows(rows, ["text", "number"], "tsv", terminal)
-    assert "\\x1b[2J" in terminal.getvalue()
+def test_escape_codes_reach_a_file_but_no_pipe(cli, saved):
+    text = "A boy \x1b[2J\x9b1m is\n\tasleep."
+    words = ("predict", "--model", saved, table([["premise", "hypothesis"], [text, "=1+1"]]))
+    for flags in ([], ["--json"]):
+        assert not {"\x1b", "\x9b"} & set(cli(*words, *flags).out)
+    assert cli(*words, "--json").json[0]["premise"] == text
+    cli(*words, "--output", "out.csv")
+    with open("out.csv", newline="", encoding="utf-8") as stream:
+        assert list(csv.reader(stream))[1][:2] == [text, "'=1+1"]
     assert "\x1b" not in cli("predict", "--model", saved, "\x1b[2J.csv").error
 
 

@@ -1,7 +1,8 @@
 import io
+import os
 import re
 
-from sbert_entail.cli.printing import print_table
+from sbert_entail.cli.printing import print_table, write_rows
 from sbert_entail.core.terminal import coloured, uses_colour
 
 LONG = " ".join(["word"] * 60)
@@ -29,6 +30,24 @@ def test_long_cells_wrap_only_on_a_terminal(monkeypatch):
     assert pipe.getvalue() == f"line  text\n   1  {LONG}\n"
     shown = re.sub(r"\x1b\[\d*m", "", terminal.getvalue())
     assert (shown.count("word"), max(map(len, shown.splitlines()))) == (60, 40)
+
+
+def test_cells_suit_where_they_go():
+    def written(stream):
+        write_rows([{"a": "=1+1", "b": "-2.5"}, {"a": "\x1b[2J", "b": "@x\ny"}], ["a", "b"], "csv", stream)
+        stream.flush()
+
+    with open("out.csv", "w+", newline="") as file:
+        written(file)
+        file.seek(0)
+        assert file.read() == "a,b\n'=1+1,-2.5\n\x1b[2J,\"'@x\ny\"\n"
+    reading, writing = os.pipe()
+    with open(reading) as end, open(writing, "w") as pipe:
+        written(pipe)
+        pipe.close()
+        assert end.read() == "a,b\n'=1+1,-2.5\n\\x1b[2J,\"'@x\ny\"\n"
+    written(terminal := Terminal())
+    assert terminal.getvalue() == "a,b\n=1+1,-2.5\n\\x1b[2J,@x\\ny\n"
 
 
 def test_colour(monkeypatch):
