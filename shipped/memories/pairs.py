@@ -37,7 +37,7 @@ def training_pairs(*, held_out: bool = False, seed: int = 0) -> list[Pair]:
     generator = random.Random(seed)
     life, projects, events = (_families(name, held_out) for name in ("life.txt", "projects.txt", "events.txt"))
     pairs = [pair for family in life + projects + events for pair in _within(family, generator)]
-    pairs += [pair for family in life for pair in _someone_else(family, generator)]
+    pairs += [pair for family in life + events for pair in _someone_else(family, generator)]
     pairs += _two_facts(life + projects, generator)
     pairs += _unrelated(life, projects, generator)
     if not held_out:
@@ -81,7 +81,8 @@ def _someone_else(family: Family, generator: random.Random) -> Iterator[Pair]:
     lines = [text for kind in ("ends", "value", "anchor") for text in family[kind] if _lacks_subject(text)]
     if _lacks_subject(anchor):
         name, other_name = generator.sample(_NAMES, 2)
-        owner, other = generator.choice([(name, other_name), *((me, generator.choice(_OTHERS)) for me in ("", "User"))])
+        owner = generator.choice(["", "", "User", name, f"{name}:"])
+        other = generator.choice([generator.choice(_OTHERS), other_name, f"{other_name}:"])
         mine, theirs = _with_subject(anchor, owner), _with_subject(generator.choice(lines), other)
         yield Pair(mine, theirs, NEUTRAL)
         yield Pair(theirs, mine, NEUTRAL)
@@ -147,7 +148,8 @@ def _world(generator: random.Random, rounds: int = 4) -> Iterator[Pair]:
 def _both_ways(first: str, second: str, labels: tuple[str, str], generator: random.Random) -> list[Pair]:
     """The two lines as memories of one person, in each order."""
     if _lacks_subject(first) and _lacks_subject(second) and generator.random() < 0.25:
-        subjects = [generator.choice(_NAMES)] * 2
+        name = generator.choice(_NAMES)
+        subjects = generator.choices([name, f"{name}:"], [3, 1], k=2)
     else:
         subjects = generator.choices(["", "User", "The user", "I"], [6, 2, 1, 1], k=2)
         if generator.random() < 0.6:
@@ -168,6 +170,8 @@ def _lacks_subject(line: str) -> bool:
 def _with_subject(line: str, subject: str) -> str:
     if not _lacks_subject(line):
         return line
+    if subject.endswith(":"):  # As a note about a person is imported.
+        return f"{subject} {_with_subject(line, '')}"
     if line.startswith("'s "):
         owner = {"": "", "I": "My"}.get(subject, f"{subject}'s")
         return _capitalised(f"{owner}{line[2:]}".strip())
