@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-import io
 import itertools
 import json
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,7 +22,7 @@ def read_parquet(file: File) -> Sheet:
     class_names: dict[str, list[str]] = {}
 
     def records() -> Iterator[dict[str, Any]]:
-        with _reading(file, "Parquet", "pyarrow"), file.path.open("rb") as stream:
+        with reading_with(file.name, "Parquet", "pyarrow"), file.path.open("rb") as stream:
             import pyarrow.parquet
 
             parquet = pyarrow.parquet.ParquetFile(stream)
@@ -47,29 +45,28 @@ def read_workbook(file: File) -> list[Sheet]:
         sheet.reset_dimensions()  # Some writers record a wrong size, which would cut the sheet short.
         numbered = enumerate(sheet.iter_rows(values_only=True), start=1)
         for _ in range(_MAX_SHEET_ROWS // 256 + 1):
-            with _reading(file, "xlsx", "openpyxl"), _without_style_warnings():
+            with reading_with(file.name, "xlsx", "openpyxl"), _without_style_warnings():
                 batch = list(itertools.islice(numbered, 256))
             yield from batch
             if not batch:
                 return
         raise DataError(f"{file.name} has a sheet of over {_MAX_SHEET_ROWS:,} rows. Save it as CSV.")
 
-    with _reading(file, "xlsx", "openpyxl"), _without_style_warnings():
+    with reading_with(file.name, "xlsx", "openpyxl"), _without_style_warnings():
         import openpyxl
 
-        stream = io.BytesIO(file.path.read_bytes())
-        file.check_unpacked_size(sum(member.file_size for member in zipfile.ZipFile(stream).infolist()))
-        sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
+        sheets = openpyxl.load_workbook(file.open_archive(), read_only=True, data_only=True).worksheets
         return [Sheet(f"{file.name}, sheet {one.title!r}", "row", rows(one), one.title, ragged=True) for one in sheets]
 
 
 @contextmanager
-def _reading(file: File, kind: str, package: str) -> Iterator[None]:
+def reading_with(name: str, kind: str, package: str) -> Iterator[None]:
+    """Turn the absence of the package that reads a kind of file, or its failure, into an error with a remedy."""
     try:
         yield
     except DataError:
         raise
     except ImportError as error:
-        raise DataError(f"{file.name} is in {kind} format. Run `pip install {package}`, or save it as CSV.") from error
+        raise DataError(f"{name} is in {kind} format. To read it, run `pip install {package}`.") from error
     except Exception as error:  # A damaged file raises errors of zip, XML, Thrift and more.
-        raise DataError(f"{file.name} is not a whole {kind} file ({first_line(error)}). Save it again.") from error
+        raise DataError(f"{name} is not a whole {kind} file ({first_line(error)}). Save it again.") from error

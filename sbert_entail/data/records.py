@@ -16,7 +16,7 @@ MAX_JSON, MAX_DEPTH = 1 << 29, 100
 
 def read_json(file: File) -> list[Sheet]:
     """JSON Lines as a stream, or one JSON document whole, with a sheet for each list of records in it."""
-    if _is_json_lines(file):
+    if is_json_lines(file):
         return [Sheet(file.name, "line", json_lines(file))]
     document = _parse(file.text(MAX_JSON, "Save it as JSON Lines or Parquet.").rstrip() or "[]", file.name, 1)
     parts = _lists_of_records(document, file.name)
@@ -48,7 +48,7 @@ def records_from_columns(name: str, columns: Mapping[str, Any]) -> Iterator[dict
     return (dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True))
 
 
-def _is_json_lines(file: File) -> bool:
+def is_json_lines(file: File) -> bool:
     """It is if a whole value on the first line has more lines after it."""
     try:
         first, _ = itertools.islice(filter(_is_content, file.lines()), 2)
@@ -62,11 +62,17 @@ def _is_content(line: str) -> bool:
     return bool(line.strip()) and not line.lstrip().startswith(("#", "//", "```"))
 
 
-def json_lines(file: File) -> Iterator[tuple[int, Any]]:
+def json_lines(file: File, *, keep_going: bool = False) -> Iterator[tuple[int, Any]]:
+    """With ``keep_going``, a bad line gives its ``DataError`` in place of a value."""
     comments = Skipped()
     for number, line in enumerate(file.lines(), start=1):
         if _is_content(line):
-            yield number, _parse(line.rstrip().rstrip(","), file.name, number)
+            try:
+                yield number, _parse(line.rstrip().rstrip(","), file.name, number)
+            except DataError as error:
+                if not keep_going:
+                    raise
+                yield number, error
         elif line.strip():
             comments.add(number)
     comments.report(file.name, "line", "a comment")

@@ -14,15 +14,16 @@ from sbert_entail.core.texts import clean_text, is_blank
 from sbert_entail.data.blocks import LIST_MARK
 from sbert_entail.data.columns import name_key, named_columns
 from sbert_entail.data.delimited import NO_SEPARATOR, first_lines
-from sbert_entail.data.documents import MAX_DOCUMENT
+from sbert_entail.data.documents import DOCUMENT_FORMATS, STATEMENT_SUFFIXES, Document, read_document
+from sbert_entail.data.folders import Paths, Reading, SkippedFile, read_files
 from sbert_entail.data.formats import FORMATS, read_sheets, titles, with_title
-from sbert_entail.data.sentences import sentences_by_block
+from sbert_entail.data.sentences import as_context, sentences_by_block
 from sbert_entail.data.streams import File, open_file
 from sbert_entail.data.table import Sheet, Skipped, cell_names
 
 logger = logging.getLogger(__name__)
 
-STATEMENT_FORMATS = ("txt", "md", *FORMATS)
+STATEMENT_FORMATS = ("txt", *DOCUMENT_FORMATS, *FORMATS)
 
 # In order of preference.
 _USUAL_NAMES = ("statement", "fact", "claim", "sentence", "text", "memory", "content", "note")
@@ -30,7 +31,23 @@ _HEADING_OR_RULE = re.compile(r"\s*(#+\s.*|[-=*_`~]{3,}\w*|[-*+\u2022])\s*", re.
 # A separator as a program writes it. In prose, a comma has a space after it or stands within a number.
 _SEPARATOR = re.compile(r'\t|\||;(?! )|,(?! |\d{3}\b)|^\w*\d[,;] |"[,;]? "|^""[,;]|[,;] ""$')
 
-Numbered = Iterator[tuple[int, Any]]
+_ID_NAMES = ("id", "statementid", "factid", "reqid", "requirementid")
+_WRAPPED_LINE, _LONGEST_LINE = 40, 400  # In characters
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A statement, and where it is: the ``number`` of a line, row, record, page, cell or paragraph (the ``unit``).
+
+    ``context`` holds its headings and lead-ins. ``id`` is from a table's column of that name.
+    """
+
+    text: str
+    context: str
+    file: str
+    number: int
+    unit: str
+    id: str | None = None
 
 
 @dataclass
@@ -41,6 +58,27 @@ class Statements:
     by_number: dict[int, str]
 
 
+def read_sources(
+    paths: Paths,
+    *,
+    column: str | None = None,
+    sheet: str | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    exclude: Sequence[str] = (),
+) -> Reading[Statement]:
+    """The statements of documents, tables, folders, or ``-`` for standard input. Each file gives what it does alone.
+
+    Folders are read as by ``read_documents``. ``column``, ``sheet`` and ``separator`` apply to every table.
+    """
+
+    def read(path: str, skipped: list[SkippedFile]) -> Iterator[Statement]:
+        return _statements(open_file(path, encoding), skipped, column, sheet, format, separator)
+
+    return read_files(paths, exclude, STATEMENT_SUFFIXES, read)
+
+
 def read_statements(
     source: str,
     column: str | None = None,
@@ -49,65 +87,113 @@ def read_statements(
     encoding: str | None = None,
     separator: str | None = None,
 ) -> Statements:
-    """Read a file, or ``-`` for standard input. Whatever is skipped, but for blank lines and markup, is logged."""
-    file = open_file(source, encoding)
-    format, name, unit = format or file.format, file.name, "line"
-    if format == "md":
-        cells = _markdown(file, column)
-    elif format == "txt" or (format == "text" and not (column or sheet or separator or _is_plainly_a_table(file))):
-        cells = _lines(file)
-    else:
-        chosen = _only_sheet(file, format, column, sheet, separator)
-        name, unit, cells = chosen.name, chosen.unit, _column(chosen, column)
-    number_of: dict[str, int] = {}
-    blank, repeated = Skipped(), Skipped()
-    for number, cell in cells:
-        if is_blank(cell) or str(cell).isspace():
-            blank.add(number)
-        elif number_of.setdefault(clean_text(cell, "statement", f"{name}, {unit} {number}"), number) != number:
-            repeated.add(number)
-    blank.report(name, unit, "no statement")
+    """One file's statements, for a caller that takes their numbers as ids. Those with the same number are joined."""
+    found = read_sources(source, column=column, sheet=sheet, format=format, encoding=encoding, separator=separator)
+    if found.skipped or len(found.files) > 1:
+        problem = found.skipped[0].reason if found.skipped else "is a folder. Give one file."
+        raise DataError(f"{source} {problem}")
+    if found and found[0].unit in ("page", "cell", "paragraph"):  # These hold too much for one statement.
+        return Statements("sentence", {number: one.text for number, one in enumerate(found, start=1)})
+    runs = itertools.groupby(found, lambda one: one.number)
+    by_number = {number: " ".join(one.text for one in run) for number, run in runs}
+    return Statements(found[0].unit if found else "line", by_number)
+
+
+def _statements(
+    file: File,
+    skipped: list[SkippedFile],
+    column: str | None,
+    sheet: str | None,
+    format: str | None,
+    separator: str | None,
+) -> Iterator[Statement]:
+    kind = format or file.format
+    is_text = kind == "text" and not (separator or _is_plainly_a_table(file, column))
+    if kind in DOCUMENT_FORMATS or (is_text and _is_prose(file)):
+        return _of_document(read_document(file, skipped, kind), column)
+    if kind == "txt" or is_text:
+        return _distinct(file.name, _lines(file))
+    chosen = _only_sheet(file, kind, column, sheet, separator)
+    return _distinct(chosen.name, _column(file, chosen, column))
+
+
+def _distinct(name: str, statements: Iterator[Statement]) -> Iterator[Statement]:
+    seen, repeated, unit = set(), Skipped(), ""
+    for statement in statements:
+        if (key := (statement.text, statement.context, statement.id)) in seen:
+            repeated.add(statement.number)
+            unit = statement.unit
+        else:
+            seen.add(key)
+            yield statement
     repeated.report(name, unit, "a repeat of an earlier statement")
-    return Statements(unit, {number: text for text, number in number_of.items()})
 
 
-def _lines(file: File) -> Numbered:
-    asides = Skipped()
+def _of_document(document: Document, column: str | None) -> Iterator[Statement]:
+    """Its sentences and table rows. Headings name a subject and state nothing, so they are only context."""
+    for block, sentences in sentences_by_block(document.text, document.blocks()):
+        names, cells = [name for name, _ in block.cells], [cell for _, cell in block.cells]
+        ids, chosen = _id_columns(names), _named(names, column)
+        # Other tables have a column such as "Note" or "Text" too, and are read row by row.
+        is_list = chosen and (column or ids or name_key(names[chosen[0]]).startswith("statement"))
+        for sentence in sentences if block.kind not in ("heading", "code") else ():
+            text = cells[chosen[0]] if is_list else sentence.plain
+            if any(map(str.isalnum, text)):
+                own_id = cells[ids[0]] if is_list and ids else None
+                yield Statement(text, sentence.context, document.name, sentence.line, document.unit, own_id or None)
+
+
+def _lines(file: File) -> Iterator[Statement]:
+    """A statement on each line. Its context is the heading above it, and a list's lead-in."""
+    asides, heading, lead_in = Skipped(), "", ""
     for position, (number, line) in enumerate(row for row in enumerate(file.lines(), 1) if not is_blank(row[1])):
         if "\0" in line:
             raise DataError(f"{file.name}, line {number}: this is not text. Save the statements as text or CSV.")
-        if _HEADING_OR_RULE.fullmatch(line) or (position == 0 and _named([line], None)):
+        text = _without_mark(line)
+        if _HEADING_OR_RULE.fullmatch(line) or not text.strip() or (position == 0 and _named([line], None)):
             asides.add(number)
-        else:
-            yield number, _without_mark(line)
+            heading = line.strip().strip("# ") if line.lstrip().startswith("#") else heading
+            continue
+        is_item, text = text != line, clean_text(text, "statement", f"{file.name}, line {number}")
+        yield Statement(text, as_context([heading, lead_in if is_item else ""]), file.name, number, "line")
+        if not is_item:
+            lead_in = text if text.endswith(":") else ""
     asides.report(file.name, "line", "a heading or a rule")
 
 
-def _markdown(file: File, column: str | None) -> Numbered:
-    """A list item or a table row is one statement. In a paragraph, so are the sentences that start on one line."""
-    headings = Skipped()
-    for block, sentences in sentences_by_block(file.text(MAX_DOCUMENT, "Split it."), markdown=True):
-        if block.kind == "heading":
-            headings.add(sentences[0].line)
-        elif column and (found := _named([name for name, _ in block.cells], column)):
-            yield sentences[0].line, block.cells[found[0]][1]
-        else:
-            for _, run in itertools.groupby(sentences, lambda one: one.kind == "paragraph" and one.line):
-                together = list(run)
-                yield together[0].line, " ".join(sentence.plain for sentence in together)
-    headings.report(file.name, "line", "a heading")
+def _is_prose(file: File) -> bool:
+    """Whether its lines are wrapped, or are whole paragraphs, so that a line is not a statement."""
+    lines = [line.rstrip() for line in itertools.islice(file.lines(), 1000)]
+    filled = [line for line in lines if line]
+    wrapped = sum(
+        len(above) >= _WRAPPED_LINE and above[-1] not in ".!?" and _continues(above, below)
+        for above, below in itertools.pairwise(lines)
+    )
+    has_full_stops = any(re.search(r"\w\.( |$)", line) for line in filled)
+    paragraphs = sum(len(line) > _LONGEST_LINE for line in filled)
+    return has_full_stops and 20 * (wrapped + paragraphs) > len(filled)
+
+
+def _continues(above: str, below: str) -> bool:
+    return not LIST_MARK.match(below) and (below.lstrip()[:1].islower() or above.endswith(","))
+
+
+def _id_columns(names: list[str]) -> list[int]:
+    return [at for at, name in enumerate(names) if name_key(name) in _ID_NAMES]
 
 
 def _without_mark(line: str) -> str:
     return line[mark.end() :] if (mark := LIST_MARK.match(line)) else line
 
 
-def _is_plainly_a_table(file: File) -> bool:
+def _is_plainly_a_table(file: File, column: str | None) -> bool:
     """Sentences are full of commas, so only tabs or a header make a text file a table."""
     head = first_lines(file)
     if 2 * sum("\t" in _without_mark(line).strip() for line in head) > len(head):
         return True
     names = re.split("[,;|]", head[0]) if head else []
+    if column and (column.isdecimal() or _named(names, column)):
+        return True
     is_prose = re.search(r"[,;] ", head[0] if head else "") and (0 in _named(names, None) or _has_words(names, 2))
     return len(names) > 1 and bool(_named(names, None)) and not (is_prose or _has_words(names, 3) or head[0][-1] == ".")
 
@@ -139,7 +225,7 @@ def _only_sheet(file: File, format: str, column: str | None, title: str | None, 
     return chosen[0]
 
 
-def _column(sheet: Sheet, column: str | None) -> Numbered:
+def _column(file: File, sheet: Sheet, column: str | None) -> Iterator[Statement]:
     if not any(row for _, row in sheet.head):
         return
     start, has_header = (0, True) if sheet.has_records else _find_start(sheet, column)
@@ -163,7 +249,17 @@ def _column(sheet: Sheet, column: str | None) -> Numbered:
     if (column is None and len(names) > 1) or (table.header and not _named(names, column)):
         under = f", under the header on {sheet.unit} {sheet.head[start][0]}" if table.header else ""
         logger.warning("%s: read the column %r%s. To read another, use --column.", sheet.name, chosen, under)
-    yield from ((number, row.get(chosen)) for number, row in table.rows)
+    ids, blank = [table.columns[at] for at in _id_columns(names) if has_header], Skipped()
+    for number, row in table.rows:
+        if is_blank(row.get(chosen)) or str(row[chosen]).isspace():
+            blank.add(number)
+        else:
+            text, own_id = (
+                clean_text(row[chosen], "statement", table.at(number)),
+                ids and cell_names([row.get(ids[0])])[0],
+            )
+            yield Statement(text, "", file.name, number, table.unit, own_id or None)
+    blank.report(table.name, table.unit, "no statement")
 
 
 def _find_start(sheet: Sheet, column: str | None) -> tuple[int, bool]:

@@ -29,7 +29,9 @@ MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 _MEGABYTE = 1 << 20
 _MAX_EXPANSION, _ALWAYS_UNPACKED = 100, 32 * _MEGABYTE
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
-_FORMAT_OF_SUFFIX |= {".parquet": "parquet"} | dict.fromkeys(MARKDOWN_SUFFIXES, "md")
+_FORMAT_OF_SUFFIX |= {".parquet": "parquet", ".md": "md", ".markdown": "md", ".mdx": "mdx", ".rst": "rst"}
+_FORMAT_OF_SUFFIX |= {".html": "html", ".htm": "html", ".xhtml": "html", ".ipynb": "ipynb", ".docx": "docx"}
+_HTML_START = re.compile(r"\s*<(!doctype html|html)\b", re.IGNORECASE)
 # A first key or a first item. A line of prose may start with "[" too.
 _JSON_START = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:|\s*\[\s*(\[\s*\d+\s*,|[\s\[]*"(\\.|[^"\\])*"\s*(,|\]\s*$))')
 
@@ -67,6 +69,12 @@ class File:
                     raise
                 raise DataError(f"{self.name} is damaged or cut short ({first_line(error)}). Copy it again.") from error
 
+    def open_archive(self) -> IO[bytes]:
+        """The bytes of an Office file, which is a zip file, if it unpacks within the limit."""
+        stream = io.BytesIO(self.path.read_bytes())
+        self.check_unpacked_size(sum(member.file_size for member in zipfile.ZipFile(stream).infolist()))
+        return stream
+
     def check_unpacked_size(self, size: int) -> None:
         if size > max(_ALWAYS_UNPACKED, _MAX_EXPANSION * self._stored.stat().st_size):
             raise DataError(
@@ -82,15 +90,16 @@ class File:
         if start.startswith(b"\xd0\xcf\x11\xe0"):
             raise DataError(f"{self.name} is an old or encrypted Office file. Save it as .xlsx or .csv, unprotected.")
         if start.startswith(b"%PDF-"):
-            raise DataError(f"{self.name} is a PDF, which is a binary file. Save its content as text.")
-        if start.startswith((b"PK\3\4", b"PAR1\x15")):
-            return "xlsx" if start.startswith(b"PK") else "parquet"
+            return "pdf"
         name = Path(self.name.lower())
-        if named := _FORMAT_OF_SUFFIX.get(
-            (name.with_suffix("") if name.suffix in COMPRESSED_SUFFIXES else name).suffix
-        ):
+        named = _FORMAT_OF_SUFFIX.get((name.with_suffix("") if name.suffix in COMPRESSED_SUFFIXES else name).suffix)
+        if named != "docx" and start.startswith((b"PK\3\4", b"PAR1\x15")):
+            return "xlsx" if start.startswith(b"PK") else "parquet"
+        if named:
             return named
         text = start.decode(self.encoding, "replace").lstrip("\ufeff")
+        if _HTML_START.match(text):
+            return "html"
         return "json" if _JSON_START.match(text) else "recast" if re.match(r"\s*provenance: ", text) else "text"
 
     @cached_property

@@ -99,6 +99,10 @@ class Sheet:
         table.rows = self._named_rows(table, itertools.chain(top[has_header:], self.rest))
         return table
 
+    def first_wide_row(self) -> int:
+        """The position in ``head`` of the first row with several cells. Those above it are titles."""
+        return next((at for at, (_, cells) in enumerate(self.head) if sum(map(bool, cell_names(cells))) > 1), 0)
+
     def _checked(self, rows: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
         for position, (number, row) in enumerate(rows):
             is_record = isinstance(row, Mapping)

@@ -20,7 +20,7 @@ PROSE = [
 ]
 PAGE = """\
 ---
-title: Not a sentence.
+title: Our shop
 ---
 # Plans *and* prices
 
@@ -59,6 +59,7 @@ def test_prose_at_any_width(markdown, width):
 def test_markdown(ending):
     found = split_sentences(PAGE.replace("\n", ending), markdown=True)
     assert [(one.line, one.kind, one.plain, one.text.replace(ending, "\n")) for one in found] == [
+        (2, "heading", "Our shop", "Our shop"),
         (4, "heading", "Plans and prices", "Plans *and* prices"),
         (6, "paragraph", "Read this.", "**Read this."),
         (6, "paragraph", "It matters.", "It matters.**"),
@@ -145,7 +146,7 @@ def test_a_folder_gives_its_documents_by_name():
     ("content", "message"),
     [
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary file"),
-        (b"%PDF-1.4\n1 0 obj\n", "binary file"),
+        (b"%PDF-1.4\n1 0 obj\n", "not a whole PDF"),
         (b"It is here.\0", "binary file"),
         (b"a" * (MAX_DOCUMENT + 1), "over 10 MB"),
     ],

@@ -1,0 +1,106 @@
+"""PDF, laid out by pdfplumber. Each block has its page."""
+
+from __future__ import annotations
+
+import re
+import statistics
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pdfplumber
+from pdfminer.layout import LTChar, LTFigure, LTTextBox
+
+from sbert_entail.data.blocks import Block, table_row
+from sbert_entail.data.markup.plain import text_blocks
+
+_MARGIN = 0.1  # The share of a page's height, at its top and its bottom, where running heads and page numbers are.
+_LARGER = 1.1  # A heading's letters, against those of the body.
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+
+
+class _Box(NamedTuple):
+    """Lines that stand together on a page, or else the ``rows`` of a table."""
+
+    page: int
+    text: str
+    size: float
+    in_margin: bool
+    rows: list[list[str]] | None = None
+
+
+def pdf_blocks(path: Path) -> tuple[list[Block], list[int]]:
+    """Its blocks, and the pages that hold pictures in place of text, as scans do."""
+    boxes: list[_Box] = []
+    scanned = []
+    with pdfplumber.open(path, laparams={"all_texts": True}) as pdf:
+        for page in pdf.pages:
+            found = _boxes(page)
+            is_picture = sum(image["width"] * image["height"] for image in page.images) > page.width * page.height / 2
+            if (is_picture or (page.images and not found)) and all(box.in_margin for box in found):
+                scanned.append(page.page_number)
+            boxes += found
+            page.close()
+    sizes: Counter[float] = Counter()
+    for box in boxes:
+        sizes[box.size] += len(box.text)
+    body_size = max(sizes, key=sizes.__getitem__, default=0)
+    repeats = Counter(re.sub(r"\d+", "0", box.text) for box in boxes if box.in_margin)
+    blocks: list[Block] = []
+    for box in boxes:
+        is_sentence = box.text.endswith(".")
+        if box.in_margin and not is_sentence and repeats[re.sub(r"\d+", "0", box.text)] > 1:
+            continue
+        if box.rows:
+            made = [table_row(box.rows[0], row) for row in box.rows[1:]]
+        elif box.size > _LARGER * body_size and not is_sentence and len(box.text) < 150:
+            made = [Block("heading", box.text, level=sum(size > box.size for size in sizes))]
+        else:
+            made = text_blocks(box.text)
+        for block in made:
+            _append(blocks, block, box.page)
+    return blocks, scanned
+
+
+def _append(blocks: list[Block], block: Block, page: int) -> None:
+    """A sentence may go on in the next box, column or page."""
+    above = blocks[-1] if blocks and blocks[-1].kind in ("paragraph", "list item") else None
+    if above and block.kind == "paragraph" and block.plain[:1].islower() and not above.plain.endswith((".", ":")):
+        above.numbers.append((len(above.plain) + 1, page))
+        above.plain += "\n" + block.plain
+    else:
+        block.numbers = [(0, page)]
+        blocks.append(block)
+
+
+def _boxes(page: Any) -> list[_Box]:
+    """In reading order. A ruled table takes the place of the boxes within it."""
+    tables = [table for table in page.find_tables() if len(table.rows) > 1 and len(table.rows[0].cells) > 1]
+    boxes, placed = [], set()
+    for box in _text_boxes(page.layout):
+        across, down = (box.x0 + box.x1) / 2, page.height - (box.y0 + box.y1) / 2
+        table = next((one for one in tables if _holds(one.bbox, across, down)), None)
+        if table is None and (text := box.get_text().strip()):
+            sizes = [round(letter.size, 1) for line in box for letter in line if isinstance(letter, LTChar)]
+            in_margin = not _MARGIN < down / page.height < 1 - _MARGIN
+            boxes.append(_Box(page.page_number, text.translate(_LIGATURES), statistics.median_low(sizes), in_margin))
+        elif table is not None and table.bbox not in placed:
+            placed.add(table.bbox)
+            rows = [[(cell or "").translate(_LIGATURES) for cell in row] for row in table.extract()]
+            boxes.append(_Box(page.page_number, "", 0, False, rows))
+    return boxes
+
+
+def _holds(bounds: tuple[float, ...], across: float, down: float) -> bool:
+    left, top, right, bottom = bounds
+    return left <= across <= right and top <= down <= bottom
+
+
+def _text_boxes(container: Any) -> Iterator[Any]:
+    for part in container:
+        if isinstance(part, LTTextBox):
+            yield part
+        elif isinstance(part, LTFigure):
+            yield from _text_boxes(part)

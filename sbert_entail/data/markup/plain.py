@@ -1,0 +1,80 @@
+"""Plain text, whose structure is in its layout: notes, licences, the output of ``man``."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from sbert_entail.data.blocks import LINE, LIST_MARK, Block, verbatim
+
+_HEADING_MARK = re.compile(r"\s*(#{1,6})\s+")
+_MAN_PAGE_TITLE = re.compile(r"(?<=   )\S+\(\d\w*\)$")
+_OPTION = re.compile(r"\s*--?[A-Za-z0-9?]")
+_OPTION_BEFORE_ITS_TEXT = re.compile(r"\s*--?[\w?]\S*(?: \S+){0,4}(?:  |\t)\s*")
+_LONGEST_TITLE = 6  # In words
+
+
+def text_blocks(text: str) -> list[Block]:
+    """Wrapped lines are joined. Blank lines and rules end a block; a list mark, a heading or a term starts one."""
+    lines = [line for line in LINE.finditer(text) if line[1].strip()]
+    blocks: list[Block] = []
+    above = None  # The line above, if this one can continue its block.
+    for found, below in itertools.zip_longest(lines, lines[1:]):
+        line, following = found[1].rstrip(), below[1].rstrip() if below else ""
+        start, end, indent = found.start(), found.start() + len(line), _indent(line)
+        if _is_rule(line):
+            above = None
+            continue
+        current = blocks[-1] if above and above.end() == start and blocks[-1].kind != "heading" else None
+        item = LIST_MARK.match(line)
+        if item and current and above and _ends_a_wrapped_sentence(item, current, above[1]):
+            item = None
+        is_first = current is None or indent < current.depth
+        underline = following if below and below.start() == found.end() and _is_rule(following) else ""
+        if mark := _HEADING_MARK.match(line):
+            blocks.append(verbatim("heading", text, start + mark.end(), end, level=len(mark[1])))
+        elif item:
+            blocks.append(verbatim("list item", text, start + item.end(), end, indent + 1))
+        elif is_first and (title := _MAN_PAGE_TITLE.search(line)):
+            blocks.append(verbatim("heading", text, start + title.start(), end, level=0))
+        elif is_first and _is_title(line) and (underline or (line.isupper() and not indent)):
+            blocks.append(verbatim("heading", text, start, end, level=1 if "=" in underline else 2))
+        elif is_first and (option := _OPTION_BEFORE_ITS_TEXT.match(line)):
+            blocks.append(verbatim("heading", text, start, start + option.end(), indent))
+            blocks.append(verbatim("paragraph", text, start + option.end(), end, indent + 1))
+        elif is_first and _is_term(line, following):
+            blocks.append(verbatim("heading", text, start, end, indent))
+        elif current and (current.kind == "paragraph" or not line[0].isupper()):
+            current.end = end
+        else:
+            blocks.append(verbatim("paragraph", text, start, end, indent))
+        above = found
+    for block in blocks:
+        block.plain = text[block.start : block.end]
+    return blocks
+
+
+def _indent(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip())].expandtabs())
+
+
+def _is_rule(line: str) -> bool:
+    return bool(line) and not line.strip(" \t-=*_~`")
+
+
+def _is_title(line: str) -> bool:
+    return len(line.split()) <= _LONGEST_TITLE and not line.endswith((".", "!", ",", ";", ":"))
+
+
+def _is_term(line: str, following: str) -> bool:
+    """Whether it names what the indented lines below it describe."""
+    if _indent(following) <= _indent(line):
+        return False
+    is_continued = following.lstrip()[0].islower() and len(line.split()) > 1
+    return bool(_OPTION.match(line)) or (_is_title(line) and not is_continued)
+
+
+def _ends_a_wrapped_sentence(item: re.Match[str], current: Block, above: str) -> bool:
+    """After a line that breaks off, "5." or a dash belongs to the sentence."""
+    is_doubtful = item[1] not in (None, "1") or item[0].strip() in ("\u2013", "\u2014")
+    return is_doubtful and current.kind == "paragraph" and above.rstrip()[-1].isalnum()
