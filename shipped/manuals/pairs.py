@@ -9,12 +9,12 @@ from __future__ import annotations
 import itertools
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NEUTRAL
 from sbert_entail.core.texts import in_context
-from shipped.manuals.edits import conflicting_edits, flags_in
+from shipped.manuals.edits import agreeing_edit, conflicting_edits, flags_in
 from shipped.manuals.families import Family, read_families
 from shipped.manuals.fetch import names
 from shipped.manuals.similar import mined_pairs, similar_pairs
@@ -24,7 +24,14 @@ LabelledPair = tuple[str, str, str]
 # A kind, and a pair of that kind.
 _Example = tuple[str, LabelledPair]
 # The most pairs of the kinds that a program can make without end.
-_LIMITS = {"edited opposite": 220, "edited flag": 60, "similar": 700, "neighbouring rows": 350, "another setting": 160}
+_LIMITS = {
+    "edited opposite": 180,
+    "edited wording": 180,
+    "edited flag": 60,
+    "similar": 700,
+    "neighbouring rows": 350,
+    "another setting": 160,
+}
 _HELD_OUT = 20  # One family or pair in so many.
 _LEANS_ON_HEADING = re.compile(r"(The d|D)efault|This (flag|option|setting)|:type")
 
@@ -37,7 +44,9 @@ def training_pairs(*, held_out: bool = False) -> list[LabelledPair]:
 def pairs_by_kind(*, held_out: bool = False) -> dict[str, list[LabelledPair]]:
     """The pairs to train on or, with ``held_out``, the twentieth that is kept for choosing settings."""
     generator = random.Random(0)
-    groups = [list(_written(family, generator)) for file in ("manuals.txt", "own.txt") for family in read_families(file)]
+    groups = [
+        list(_written(family, generator)) for file in ("manuals.txt", "own.txt") for family in read_families(file)
+    ]
     groups += [[("mined", _harmless(*pair, generator))] for pair in mined_pairs()]
     for manual in names("train"):
         groups += _edited(manual, generator)
@@ -78,7 +87,10 @@ def _written(family: Family, generator: random.Random) -> Iterator[_Example]:
                 generator.shuffle(pair)
             yield f"{kind}: {name}", (*pair, label)
     for heading, edit in itertools.product(family.other_subjects, family.edits):
-        yield f"{kind}: another subject", (anchor.with_context, in_context(edit, " > ".join([*parents, heading])), NEUTRAL)
+        yield (
+            f"{kind}: another subject",
+            (anchor.with_context, in_context(edit, " > ".join([*parents, heading])), NEUTRAL),
+        )
 
 
 def _edited(manual: str, generator: random.Random) -> Iterator[list[_Example]]:
@@ -86,11 +98,24 @@ def _edited(manual: str, generator: random.Random) -> Iterator[list[_Example]]:
     short = [one for one in statements(manual) if len(one.text) <= 140]
     flags = flags_in([one.text for one in short])
     leaning = [one for one in short if _LEANS_ON_HEADING.match(one.text) and " " not in _nearest_heading(one)]
+    defaults = Counter(one.context for one in short if one.text.startswith("Default"))
     for statement in short:
+        if defaults[statement.context] > 1:  # Its context does not say which setting it is about.
+            continue
+        if reworded := agreeing_edit(statement.text):
+            pair = statement.with_context, in_context(reworded, _nearest_heading(statement)), ENTAILMENT
+            yield [("edited wording", pair)]
         for kind, edit in conflicting_edits(statement.text, flags, generator).items():
             contexts = [statement.context, _nearest_heading(statement), statement.context]
-            group = [(f"edited {kind}", (statement.with_context, in_context(edit, generator.choice(contexts)), CONTRADICTION))]
-            siblings = [one.context for one in leaning if one.page == statement.page and one.context != statement.context]
+            group = [
+                (
+                    f"edited {kind}",
+                    (statement.with_context, in_context(edit, generator.choice(contexts)), CONTRADICTION),
+                )
+            ]
+            siblings = [
+                one.context for one in leaning if one.page == statement.page and one.context != statement.context
+            ]
             if statement in leaning and siblings:
                 other = in_context(edit, generator.choice(siblings))
                 group.append(("another setting", (statement.with_context, other, NEUTRAL)))
