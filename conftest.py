@@ -50,7 +50,7 @@ def hub():
     HUB.requests.clear()
     yield HUB
     HUB.repos.clear()
-    HUB.drop = None
+    HUB.drop = HUB.fail = None
 
 
 @pytest.fixture(autouse=True)

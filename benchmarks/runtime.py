@@ -19,8 +19,7 @@ import numpy as np
 from common import measure, parser, write_result
 
 from sbert_entail import Judge, OnnxEntailmentModel, load_pairs
-from sbert_entail.runtime import shipped
-from sbert_entail.runtime.adapter import describe
+from sbert_entail.ready_made import ReadyMade
 from sbert_entail.runtime.session import usable_cores
 
 PAIR = ("A dog runs in the park.", "An animal is outside.")
@@ -78,8 +77,8 @@ def speed(options: argparse.Namespace) -> dict[str, Any]:
     encoder, cross_encoder = (
         load(about["model"], revision=about["revision"], device="cpu")
         for load, about in (
-            (SentenceTransformer, describe(shipped.EMBEDDINGS)),
-            (CrossEncoder, describe(shipped.JUDGE)),
+            (SentenceTransformer, ReadyMade("embeddings").base),
+            (CrossEncoder, ReadyMade("judge").base),
         )
     )
     pairs, _ = sample(options, 4 * (options.pairs or 200))

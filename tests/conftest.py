@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sbert_entail.runtime import shipped
+from sbert_entail.ready_made import LARGE, ReadyMade, available
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
 from tests import outside, parts
@@ -63,26 +63,32 @@ def wordnet():
 
 @pytest.fixture(scope="session")
 def real_base():
-    return outside.base_of(shipped.EMBEDDINGS)
+    return outside.base_of(ReadyMade("embeddings"))
 
 
 @pytest.fixture(scope="session")
 def real_judge_base():
-    return outside.base_of(shipped.JUDGE)
+    return outside.base_of(ReadyMade("judge"))
 
 
 @pytest.fixture(scope="session")
 def onnx_model():
     """The ready-made model. It stays in this run's cache, where commands and other processes find it."""
-    outside.put_in_cache("embeddings")
+    outside.put_in_cache(ReadyMade("embeddings"))
     return OnnxEntailmentModel.pretrained()
 
 
 @pytest.fixture(scope="session")
 def judge():
-    """The ready-made judge, which also stays in this run's cache."""
-    outside.put_in_cache("judge")
+    """The small judge. Stores and checks ask the large one too, so every ready-made judge stays in this run's cache."""
+    for model in available("judge"):
+        outside.put_in_cache(model)
     return Judge()
+
+
+@pytest.fixture(scope="session")
+def large_judge(judge):
+    return Judge(LARGE)
 
 
 @pytest.fixture(scope="session")
@@ -102,16 +108,23 @@ def tiny_judge(encoder, tmp_path_factory):
 @pytest.fixture
 def ready(hub, encoder, real_base):
     """The loopback Hub has the real base encoder at its pinned revision, and the tiny one on the main branch."""
-    hub.publish(real_base["model"], Path(encoder))
-    hub.repos["models", real_base["model"]].commits[real_base["revision"]] = files_in(real_base["folder"])
+    serve_base(hub, encoder, real_base)
 
 
 @pytest.fixture
 def ready_judge(hub, encoder, real_judge_base):
     """The same for the judge's base, which saving the ready-made judge or running it on torch downloads."""
-    hub.publish(real_judge_base["model"], Path(encoder))
-    commits = hub.repos["models", real_judge_base["model"]].commits
-    commits[real_judge_base["revision"]] = files_in(real_judge_base["folder"])
+    serve_base(hub, encoder, real_judge_base)
+
+
+@pytest.fixture
+def ready_large_judge(hub, encoder):
+    serve_base(hub, encoder, outside.base_of(ReadyMade("judge", LARGE)))
+
+
+def serve_base(hub, encoder, base):
+    hub.publish(base["model"], Path(encoder))
+    hub.repos["models", base["model"]].commits[base["revision"]] = files_in(base["folder"])
 
 
 @pytest.fixture

@@ -53,6 +53,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.requests = {}, {}, []
         self.drop = None  # The connection is cut on any path that holds this.
+        self.fail = None  # Any path that holds this is answered with 503.
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def publish(self, name, files, kind="models", private=False):
@@ -118,6 +119,8 @@ class Handler(BaseHTTPRequestHandler):
         }
         self.extra, status = {}, 200
         try:
+            if self.server.fail and self.server.fail in path:
+                raise Refusal(503, "ServiceUnavailable")
             for pattern, route in routes.items():
                 if found := re.fullmatch(pattern, path):
                     result = route(*(part and unquote(part) for part in found.groups()))

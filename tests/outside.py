@@ -14,7 +14,7 @@ from filelock import FileLock
 
 OF_THE_HUB = ("HF_", "HUGGING", "SENTENCE_TRANSFORMERS", "ACCELERATE_")
 _GRAPHS = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache", "sbert_entail-tests")
-_GRAPH_BUILDERS = ("adapter.py", "building.py", "graph.py", "transformer.py")
+_GRAPH_BUILDERS = ("ready_made/weights.py", "runtime/building.py", "runtime/graph.py", "runtime/transformer.py")
 _KEPT_FOR_SECONDS = 7 * 24 * 3600
 _SCRIPT = """
 import sys
@@ -35,21 +35,18 @@ def download(model, revision):
     return Path(done.stdout.strip())
 
 
-def base_of(folder):
-    from sbert_entail.runtime.adapter import describe
-
-    about = describe(folder)
-    return about | {"folder": download(about["model"], about["revision"])}
+def base_of(model):
+    """What a ready-made model says of its base, and the base's ``folder``."""
+    return model.base | {"folder": download(model.base["model"], model.base["revision"])}
 
 
-def put_in_cache(kind):
+def put_in_cache(model):
     """Copy a ready-made model into this run's cache. It is built again only if its weights or its builders change."""
     # Imported here, since the Hub's client reads the environment that conftest.py has yet to set.
-    from sbert_entail import runtime
-    from sbert_entail.runtime import cache, shipped
+    from sbert_entail.runtime import cache
 
-    target = cache.ready_made_folder(kind)
-    code = b"".join(Path(runtime.__file__).with_name(name).read_bytes() for name in _GRAPH_BUILDERS)
+    target = cache.ready_made_folder(model)
+    code = b"".join((Path(cache.__file__).parents[1] / name).read_bytes() for name in _GRAPH_BUILDERS)
     kept = _GRAPHS / f"{target.name}-{hashlib.sha256(code).hexdigest()[:16]}"
     _GRAPHS.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{kept}.lock"):
@@ -57,7 +54,7 @@ def put_in_cache(kind):
             kept.touch()
             shutil.copytree(kept, target, dirs_exist_ok=True)
             return
-        cache.ready_made_session(kind, base_of(shipped.FOLDERS[kind])["folder"])
+        cache.ready_made_session(model, base_of(model)["folder"])
         shutil.copytree(target, f"{kept}.part", dirs_exist_ok=True)
         os.rename(f"{kept}.part", kept)
     for folder in _GRAPHS.glob("*/"):

@@ -9,8 +9,9 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import stat
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -39,9 +40,20 @@ def locked(folder: Path, name: str = "folder", *, timeout: float = -1) -> Iterat
                 file.unlink()
 
 
+def refuse_input_as_output(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Raise if ``output`` is one of the ``inputs``, under any name or through any link. ``"-"`` is standard input."""
+    for name in inputs if os.path.isfile(output) or os.path.isdir(output) else ():
+        with suppress(OSError):  # An input that is no file, such as a database's address.
+            if os.path.samestat(os.stat(output), os.stat(0 if name == "-" else name)):
+                raise ValueError(f"{output} is the input {name}, which writing would destroy. Give another output.")
+
+
 @contextmanager
-def atomic_file(path: Path) -> Iterator[TextIO]:
-    """Give a text stream whose content replaces ``path`` if the block ends without an error. The mode is kept."""
+def atomic_file(path: Path, *, widest_mode: int = 0o7777) -> Iterator[TextIO]:
+    """Give a text stream whose content replaces ``path`` if the block ends without an error.
+
+    The file keeps its mode, or gets the usual one if it is new, less any permission that ``widest_mode`` lacks.
+    """
     if path.exists() and not path.is_file():  # A pipe or a device is written to, never replaced.
         with path.open("w", encoding="utf-8", newline="") as stream:
             yield stream
@@ -51,6 +63,7 @@ def atomic_file(path: Path) -> Iterator[TextIO]:
         with (staging / path.name).open("w", encoding="utf-8", newline="") as stream:
             yield stream
         _make_ready(staging, path.parent)
+        (staging / path.name).chmod(stat.S_IMODE((staging / path.name).stat().st_mode) & widest_mode)
         move_into(staging, path.parent)
 
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sbert_entail.core.errors import ModelError, first_line
+from sbert_entail.core.errors import ModelError
 from sbert_entail.core.labels import LABELS
 from sbert_entail.core.scoring import SCORE_NAMES, check_scale, choose_scores
+from sbert_entail.core.versions import Format
 
-FORMAT_VERSION = 1
+FORMAT = Format("head", "Copy or download the model again, or retrain it.", error=ModelError)
 HEAD_FILE = "entailment_head.json"
 # The key under which the encoder's config holds a copy of that file.
 CONFIG_KEY = "entailment_head"
@@ -60,7 +60,7 @@ class FoldedHead:
     def to_json(self) -> dict[str, Any]:
         statistics = {"mean": self.mean.tolist(), "deviation": self.deviation.tolist()}
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT.version,
             "labels": list(LABELS),
             "columns": list(SCORE_NAMES),
             "scores": list(self.scores),
@@ -73,28 +73,12 @@ class FoldedHead:
 
     def to_bytes(self) -> bytes:
         """The content of ``HEAD_FILE``."""
-        return (json.dumps(self.to_json(), indent=2) + "\n").encode()
+        return FORMAT.to_bytes(self.to_json())
 
     @classmethod
-    def from_bytes(cls, content: bytes, source: str) -> FoldedHead:
-        """Read the content of ``HEAD_FILE``. ``source`` names the model in errors."""
-        try:
-            saved = json.loads(content)
-        except (ValueError, RecursionError) as error:
-            raise _damaged(source, f"{HEAD_FILE} is not valid JSON") from error
-        return cls.from_json(saved, source)
-
-    @classmethod
-    def from_json(cls, saved: Any, source: str) -> FoldedHead:
-        version = saved.get("format_version") if isinstance(saved, Mapping) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise ModelError(
-                f"The head in {source} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade sbert_entail."
-            )
-        try:
-            if version != FORMAT_VERSION:
-                raise ValueError("it has no format version")
+    def from_json(cls, content: bytes | Mapping[str, Any], source: str) -> FoldedHead:
+        """Read the content of ``HEAD_FILE``, or its copy in a config. ``source`` names the model in errors."""
+        with FORMAT.reading(content, source) as saved:
             if (tuple(saved["labels"]), tuple(saved["columns"])) != (LABELS, SCORE_NAMES):
                 raise ValueError("its labels or columns are in another order")
             training, rows, columns = saved["training"], len(LABELS), len(SCORE_NAMES)
@@ -116,19 +100,14 @@ class FoldedHead:
                     _numbers(saved, "encoder_fingerprint", len(saved["encoder_fingerprint"])).tolist()
                 ),
             )
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
-            raise _damaged(source, cause) from error
+
+    from_bytes = from_json
 
 
 def require_trained(head: FoldedHead | None) -> FoldedHead:
     if head is None or head.steps <= 0:
         raise ModelError(f"This model has no trained entailment head, so it cannot predict. {HOW_TO_TRAIN}")
     return head
-
-
-def _damaged(source: str, cause: str) -> ModelError:
-    return ModelError(f"The head in {source} is damaged: {cause}. Copy or download the model again, or retrain it.")
 
 
 def _numbers(saved: Mapping[str, Any], key: str, *shape: int) -> np.ndarray:

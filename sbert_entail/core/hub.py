@@ -9,8 +9,8 @@ import os
 import re
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,9 @@ from safetensors import SafetensorError
 
 from sbert_entail.core.cards import NOTES_MARK, README, keep_additions, read_readme
 from sbert_entail.core.errors import HubError, ModelError, first_line
-from sbert_entail.core.model_folder import holds_model, is_model_file
+from sbert_entail.core.model_folder import MODEL_FOLDER
 
 PathLike = str | os.PathLike[str]
-
-MODEL_PATTERNS = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 
 _IN_A_NEW_REPOSITORY = {".gitattributes", README}
 _ADVICE = {
@@ -33,61 +31,52 @@ _ADVICE = {
 }
 
 
-def was_fetched(repo_id: str, revision: str | None, file: str, cache_folder: PathLike | None = None) -> bool:
+def is_cached(repo_id: str, file: str, revision: str | None, cache_folder: PathLike | None = None) -> bool:
     """Whether ``revision`` is a full commit hash, and the cache has its ``file`` or knows that there is none."""
-    return _from_cache(repo_id, revision, file, cache_folder) is not None
+    is_pinned = not os.path.exists(repo_id) and re.fullmatch("[0-9a-f]{40}", revision or "")
+    return bool(is_pinned) and _look_up(repo_id, file, revision, cache_folder) is not None
 
 
-def fetch(
+def download(
     repo_id: str,
+    file: str,
     revision: str | None = None,
     *,
-    patterns: Sequence[str] = MODEL_PATTERNS,
     token: str | bool | None = None,
     cache_folder: PathLike | None = None,
     local_files_only: bool = False,
-) -> Path:
-    """Download the files of a model that match ``patterns``, and return their folder in the cache.
+) -> Path | None:
+    """A file's place in the cache, or ``None`` if the model has no such file. A Hub that fails to answer is an error.
 
-    No request is made if ``revision`` is a full commit hash and each pattern is the exact name of a cached file.
+    No request is made if the file ``is_cached``. Offline, a file that is not in the cache counts as missing.
     """
-    cached = [_from_cache(repo_id, revision, file, cache_folder) for file in patterns]
-    if all(isinstance(path, str) for path in cached):
-        return Path(str(cached[0])).parents[patterns[0].count("/")]
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import errors, hf_hub_download, is_offline_mode
 
+    offline = local_files_only or is_offline_mode() or is_cached(repo_id, file, revision, cache_folder)
+    options: dict[str, Any] = {"revision": revision, "token": token, "cache_dir": _cache(cache_folder)}
     with _explained_download(repo_id):
-        return Path(
-            snapshot_download(
-                repo_id,
-                revision=revision,
-                allow_patterns=list(patterns),
-                token=token,
-                cache_dir=_cache(cache_folder),
-                local_files_only=local_files_only,
-            )
-        )
+        try:
+            return Path(hf_hub_download(repo_id, file, local_files_only=offline, **options))
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except errors.LocalEntryNotFoundError:
+            if offline or _look_up(repo_id, file, revision, cache_folder) is not None:
+                return None
+            raise
 
 
-def read_files(name: str, files: Sequence[str], revision: str | None, options: Mapping[str, Any]) -> dict[str, bytes]:
-    """Those of ``files`` that a model folder or repository has. ``options`` are the model's loading arguments."""
-    if os.path.isdir(name):
-        return {file: Path(name, file).read_bytes() for file in files if Path(name, file).is_file()}
-    from huggingface_hub import errors, hf_hub_download
-
-    found = {}
+def fetch(repo_id: str, files: Sequence[str], commit: str, **access: Any) -> Path:
+    """Download files that must exist, and return their folder in the cache. ``access`` is passed to ``download``."""
     for file in files:
-        with suppress(errors.EntryNotFoundError):
-            path = hf_hub_download(
-                name,
-                file,
-                revision=revision or options.get("revision"),
-                token=options.get("token"),
-                cache_dir=_cache(options.get("cache_folder")),
-                local_files_only=options.get("local_files_only", False),
-            )
-            found[file] = Path(path).read_bytes()
-    return found
+        if (path := download(repo_id, file, commit, **access)) is None:
+            raise HubError(f"{file} of {repo_id} could not be read from the Hub or the cache. Download it again.")
+    return Path(str(path).removesuffix(os.path.normpath(file)))
+
+
+def read_files(name: str, files: Sequence[str], revision: str | None = None, **access: Any) -> dict[str, bytes]:
+    """Those of ``files`` that a model's folder or repository has. ``access`` is passed to ``download``."""
+    paths = [Path(name, file) if os.path.isdir(name) else download(name, file, revision, **access) for file in files]
+    return {file: path.read_bytes() for file, path in zip(files, paths, strict=True) if path and path.is_file()}
 
 
 @contextmanager
@@ -96,7 +85,7 @@ def explained_loading(name: str) -> Iterator[None]:
     is_local = os.path.exists(name)
     if not is_local and (os.path.isabs(name) or name.startswith(".") or name.count("/") > 1 or not name):
         raise FileNotFoundError(f"The model folder {name!r} does not exist. Give a saved model's folder or a Hub id.")
-    if is_local and not holds_model(Path(name)):
+    if is_local and not MODEL_FOLDER.is_in(Path(name)):
         raise ModelError(f"{name} is not a model folder: it has no modules.json or config.json. Give the saved folder.")
     try:
         with nullcontext() if is_local else _explained_download(name):
@@ -148,7 +137,7 @@ def push(
             f"{repo_id}{f' at {revision}' if revision else ''} holds something other than this kind of model, so "
             "nothing was pushed. Use another name, or replace it with exist_ok=True or --overwrite."
         )
-    old_model = set(filter(is_model_file, present))
+    old_model = set(filter(MODEL_FOLDER.owns, present))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
         folder.mkdir()
@@ -179,10 +168,8 @@ def push(
     return str(commit.pr_url or commit.commit_url)
 
 
-def _from_cache(repo_id: str, revision: str | None, file: str, cache_folder: PathLike | None) -> object:
+def _look_up(repo_id: str, file: str, revision: str | None, cache_folder: PathLike | None) -> object:
     """A cached file's path, the client's mark for a file that does not exist, or ``None`` if the Hub must be asked."""
-    if os.path.exists(repo_id) or not re.fullmatch("[0-9a-f]{40}", revision or ""):
-        return None
     from huggingface_hub import try_to_load_from_cache
 
     with _explained_download(repo_id):
@@ -210,7 +197,8 @@ def _explained_download(name: str) -> Iterator[None]:
     except (OSError, errors.HFValidationError, httpx.TransportError) as error:
         raise HubError(
             f"The model {name!r} is not a folder here, and could not be read from the Hub or the cache "
-            f"({first_line(error)}). Check the name and the connection. A private model needs a token."
+            f"({first_line(error)}). Check the name and the connection, or try again later. A private model needs a "
+            "token. To use only what is cached, set HF_HUB_OFFLINE=1."
         ) from error
 
 

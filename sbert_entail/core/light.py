@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,11 @@ FULL_ONLY = {
     *("torch", "transformers", "sentence_transformers", "datasets", "accelerate", "evaluate", "peft"),
     *("numba", "pyarrow", "scipy", "sklearn", "pandas", "pydantic", "onnx_ir"),
 }
+
+
+def has_torch() -> bool:
+    """Whether the full package is installed."""
+    return all(importlib.util.find_spec(name) for name in ("torch", "sentence_transformers"))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Reports as HTML that needs no other file, no network and no script, and in which users' text stays text."""
+"""Fills the package's templates. HTML needs no other file and no network, and users' text stays text in it."""
 
 from __future__ import annotations
 
@@ -7,29 +7,31 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from sbert_entail.core.terminal import number, percent, printable
+from sbert_entail.core.terminal import as_markdown, number, percent, printable
 
 _GENERATOR = b'<meta name="generator" content="sbert_entail">'
 
 
 def render_page(template: str, /, *, fragment: bool = False, **values: object) -> str:
-    """Fill a template that extends ``core/page.html.jinja``.
+    """Fill a template of HTML or Markdown. Reports in HTML extend ``core/page.html.jinja``.
 
-    Every value is escaped, and its control characters are shown as escapes, so a template needs no filter for that.
+    In HTML every value is escaped, and its control characters are shown as escapes. In Markdown, users' text needs the
+    filter ``markdown``.
 
     Args:
         template: the template's path inside the package, such as ``"claims/report.html.jinja"``.
         fragment: give only the report and its styles, for a notebook, and not a whole page.
     """
+    is_html = template.endswith(".html.jinja")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sbert_entail", ""),
-        autoescape=True,
-        finalize=_visible,
+        autoescape=is_html,
+        finalize=_visible if is_html else None,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"percent": percent, "number": number}
+    environment.filters |= {"percent": percent, "number": number, "markdown": as_markdown}
     return environment.get_template(template).render(values, fragment=fragment)
 
 

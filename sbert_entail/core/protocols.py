@@ -39,6 +39,10 @@ class Encoder(Protocol):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder from which the model's own class loads it again."""
 
+    def fingerprint(self) -> str:
+        """A short name for the model's weights, as a key for caches."""
+        raise NotImplementedError
+
     def weight_sample(self) -> np.ndarray:
         """A few weights, which show cheaply that training has changed the model. Empty if it cannot be trained."""
         return np.zeros(0)

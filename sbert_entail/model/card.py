@@ -5,22 +5,20 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass, field, fields
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from huggingface_hub import EvalResult
 from sentence_transformers import SentenceTransformer, SentenceTransformerModelCardData
 
 from sbert_entail.core.cards import notes_of, write_readme
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.labels import LABELS
-from sbert_entail.core.terminal import as_markdown
+from sbert_entail.core.page import render_page
+from sbert_entail.core.versions import Format
 from sbert_entail.model.head import EntailmentHead
 from sbert_entail.scores import SCORE_NAMES
 
-FACTS_VERSION = 1
 FACTS_FILE = "entailment_card.json"
 CITATION = """@misc{entailment-embeddings,
   title = {Learning Entailment-Based Sentence Embeddings from Natural Language Inference},
@@ -28,6 +26,7 @@ CITATION = """@misc{entailment-embeddings,
   note = {Paper under double-blind review}
 }"""
 
+_FORMAT = Format(f"file {FACTS_FILE}", "Copy it again, or delete it: only the model card needs it.", error=ModelError)
 _FACTS = (
     "base_model",
     "base_model_revision",
@@ -86,17 +85,10 @@ class EntailmentCardData(SentenceTransformerModelCardData):
         self.notes = notes_of((readme or b"").decode(errors="replace"))
         if facts is None:
             return
-        try:
-            saved = json.loads(facts)
-            if saved["format_version"] > FACTS_VERSION:
-                raise ModelError(f"{FACTS_FILE} in {source} is from a newer release. Upgrade sbert_entail.")
+        with _FORMAT.reading(facts, source) as saved:
             for key in _FACTS:
                 if key.startswith("base_model") or not getattr(self, key):
                     setattr(self, key, saved[key])
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
-            raise ModelError(
-                f"{FACTS_FILE} in {source} is damaged. Copy it again, or delete it: only the model card needs it."
-            ) from error
 
     def set_base_model(self, model_id: str, revision: str | None = None) -> bool:
         self.loaded_from, self.loaded_revision = model_id, revision
@@ -144,7 +136,8 @@ def write_card(
         name: one for name, one in card.results.items() if head is not None and one["steps"] == int(head.steps)
     }
     title = card.model_name or (Path(os.path.abspath(load_as)).name if load_as else "sbert_entail's ready-made model")
-    body = _template().render(
+    body = render_page(
+        "model/card.md.jinja",
         **facts,
         title=title,
         load_as=load_as and json.dumps(load_as).replace("`", "\\x60"),
@@ -158,8 +151,7 @@ def write_card(
     # A trainer adds its tags as it is built, even if it then only evaluates.
     tags = [tag for tag in card.tags if card.all_hyperparameters or not tag.startswith(_TAGS_OF_A_TRAINER)]
     write_readme(folder, body, _metadata(facts, title, tags), replaces=replaces, notes=card.notes)
-    facts_text = json.dumps({"format_version": FACTS_VERSION, **facts}, indent=2, default=str)
-    (folder / FACTS_FILE).write_text(facts_text + "\n", encoding="utf-8")
+    (folder / FACTS_FILE).write_bytes(_FORMAT.to_bytes(facts))
 
 
 def _metadata(facts: dict[str, Any], title: str, tags: list[str]) -> dict[str, Any]:
@@ -188,9 +180,3 @@ def _metadata(facts: dict[str, Any], title: str, tags: list[str]) -> dict[str, A
         "model_name": title if results else None,
         "eval_results": results,
     }
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"text": as_markdown, "percent": lambda share: f"{100 * share:.1f}"}
-    return environment.from_string(resources.files(__package__).joinpath("card.md.jinja").read_text("utf-8"))

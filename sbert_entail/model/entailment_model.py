@@ -17,15 +17,17 @@ from sentence_transformers.base.modules import Dense
 from sentence_transformers.sentence_transformer.modules import Pooling
 from torch import nn
 
+from sbert_entail import ready_made
 from sbert_entail.core import hub
 from sbert_entail.core.cards import README
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.files import atomic_folder
 from sbert_entail.core.head import CONFIG_KEY, HEAD_FILE, HOW_TO_TRAIN, FoldedHead, require_trained
-from sbert_entail.core.model_folder import replacing_model
+from sbert_entail.core.model_folder import MODEL_FOLDER
 from sbert_entail.core.scoring import check_width
 from sbert_entail.core.topic_map import TOPIC_FILE, TopicMap
-from sbert_entail.model import head_format, loading, ready_made
+from sbert_entail.model import head_format, loading
+from sbert_entail.model.adapters import merge_difference
 from sbert_entail.model.card import FACTS_FILE, EntailmentCardData, write_card
 from sbert_entail.model.explanation import Explanation, explain
 from sbert_entail.model.head import EntailmentHead
@@ -36,17 +38,12 @@ from sbert_entail.model.threads import evaluation_mode, lock_of
 HEAD_NAME = "entailment_head"
 PROJECTION_NAME = "projection"
 
-_FILES_OF_THE_BASE = (
-    *hub.MODEL_PATTERNS,
-    *("modules.json", "config_sentence_transformers.json", "sentence_bert_config.json", "1_Pooling/config.json"),
-)
-
 
 class EntailmentModel(TorchPredictor):
     """A sentence encoder with a softmax over the five scores.
 
-    It takes the arguments of ``SentenceTransformer``. A plain encoder loads too, and can encode, score and be trained,
-    but refuses to predict.
+    It takes the arguments of ``SentenceTransformer``, and the name ``"ready-made"``. A plain encoder loads too, and can
+    encode, score and be trained, but refuses to predict.
 
     Where a method takes ``pairs``, each is ``(premise, hypothesis)``, and either may be a text or an embedding from
     ``encode``. A single pair of texts gives a single result.
@@ -57,14 +54,16 @@ class EntailmentModel(TorchPredictor):
     model_card_data_class = EntailmentCardData
     model_card_data: EntailmentCardData
 
-    def __init__(self, model_name_or_path: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
+    def __init__(self, model_name_or_path: ready_made.ModelName | None = None, **kwargs: Any) -> None:
         kwargs["model_card_data"] = EntailmentCardData.adopt(kwargs.get("model_card_data"))
         if model_name_or_path is None:
             super().__init__(**kwargs)
-            return
-        name = os.path.expanduser(model_name_or_path)
-        files = loading.load_modules(self, super().__init__, name, kwargs)
-        self._restore(loading.saved_head(self, files, name), files, name)
+        elif found := ready_made.find("embeddings", model_name_or_path, kwargs.get("revision")):
+            self._assemble(found, kwargs)
+        else:
+            name = os.path.expanduser(cast(str, model_name_or_path))
+            files = loading.load_modules(self, super().__init__, name, kwargs)
+            self._restore(loading.saved_head(self, files, name), files, name)
 
     @classmethod
     def pretrained(cls, **kwargs: Any) -> Self:
@@ -73,19 +72,7 @@ class EntailmentModel(TorchPredictor):
         It takes the loading arguments of ``SentenceTransformer``, such as ``device`` and ``cache_folder``. Its small
         base encoder downloads on first use, and after that no request is made.
         """
-        if kwargs.get("backend", "torch") != "torch":
-            raise ModelError(
-                f"The ready-made model is assembled in torch, and cannot be loaded with backend={kwargs['backend']!r}. "
-                "Use OnnxEntailmentModel.pretrained(), or save this model and load the folder with that backend."
-            )
-        about = ready_made.describe(ready_made.FOLDER)
-        access = {key: kwargs[key] for key in ("token", "cache_folder", "local_files_only") if key in kwargs}
-        model = cls(hub.fetch(about["model"], about["revision"], patterns=_FILES_OF_THE_BASE, **access), **kwargs)
-        model.add_projection(int(about["width"]))
-        ready_made.merge_difference(model[0], model.get_submodule(PROJECTION_NAME), ready_made.FOLDER)
-        files = hub.read_files(str(ready_made.FOLDER), loading.OWN_FILES, None, {})
-        model._restore(head_format.unfold(FoldedHead.from_bytes(files[HEAD_FILE], "the package")), files, "the package")
-        return model
+        return cls(ready_made.ReadyMade("embeddings"), **kwargs)
 
     @property
     def head(self) -> EntailmentHead:
@@ -170,7 +157,7 @@ class EntailmentModel(TorchPredictor):
         # The stock method saves every child. It gets a shallow copy with no head, since other threads may need ours.
         encoder = copy.copy(self)
         encoder._modules = {name: module for name, module in self._modules.items() if module is not head}
-        with replacing_model(folder) as staging:
+        with MODEL_FOLDER.replacing(folder) as staging:
             stock: SentenceTransformer = super(EntailmentModel, encoder)
             stock.save(str(staging), create_model_card=False, safe_serialization=safe_serialization)
             if saved_head is not None:
@@ -222,6 +209,19 @@ class EntailmentModel(TorchPredictor):
     def _create_model_card(self, path: str, model_name: str | None = None, train_datasets: object = None) -> None:
         """The stock trainer calls this when it pushes."""
         update_card(self, Path(path), self.model_card_data.model_id)
+
+    def _assemble(self, model: ready_made.ReadyMade, options: dict[str, Any]) -> None:
+        """Load a ready-made model's base, and add to it what training changed."""
+        if options.get("backend", "torch") != "torch":
+            raise ModelError(
+                f"The ready-made model is assembled in torch, and cannot be loaded with backend={options['backend']!r}"
+                ". Use OnnxEntailmentModel.pretrained(), or save this model and load the folder with that backend."
+            )
+        loading.load_modules(self, super().__init__, str(model.fetch_base(**loading.hub_access(options))), options)
+        self.add_projection(int(model.base["width"]))
+        merge_difference(self[0], projection_of(self), model.folder)
+        files = hub.read_files(str(model.folder), loading.OWN_FILES)
+        self._restore(head_format.unfold(FoldedHead.from_json(files[HEAD_FILE], "the package")), files, "the package")
 
     def _restore(self, head: EntailmentHead | None, files: dict[str, bytes], source: str) -> None:
         """Add to a loaded encoder its head, its topic map and the facts of its card."""

@@ -25,8 +25,9 @@ from sbert_entail.model.cross_encoder import TorchBackend, plain_tokenizer
 from sbert_entail.model.entailment_model import EntailmentModel
 from sbert_entail.model.tracing import write_traced_graph
 from sbert_entail.runtime import transformer
+from sbert_entail.runtime.backends import new_model
 from sbert_entail.runtime.card import Card
-from sbert_entail.runtime.folder import TOKENIZER_FILE, Manifest, new_model
+from sbert_entail.runtime.exported import TOKENIZER_FILE, Manifest
 from sbert_entail.runtime.graph import Graph, write_graph
 from sbert_entail.runtime.judge import label_columns, softmax
 from sbert_entail.runtime.session import Session
@@ -94,19 +95,10 @@ def export_judge(
     judge: TorchBackend, folder: str | os.PathLike[str], *, int8: bool = True, overwrite: bool = False
 ) -> dict[str, Any]:
     """Write a folder that ``Judge`` loads without torch, and return how well it agrees with ``judge``."""
-    label_columns(judge.labels)
-    model = judge.model.cpu().float().eval()
-    manifest = Manifest(
-        "judge",
-        judge.max_tokens,
-        width=len(judge.labels),
-        prompt=judge.prompt,
-        labels=tuple(judge.labels),
-        convert_units=judge.convert_units,
-        card=judge.card,
-    )
-    pairs = _first_windows(judge.tokenizer, judge.max_tokens - len(judge.tokenizer.encode(judge.prompt, "")))
-    expected = softmax(judge.logits(pairs, 32, False))
+    model, manifest = judge.model.cpu().float().eval(), judge.manifest
+    label_columns(manifest.labels)
+    pairs = _first_windows(judge.tokenizer, manifest.max_tokens - len(judge.tokenizer.encode(manifest.prompt, "")))
+    expected = softmax(judge.run(pairs))
 
     def differences(session: Session) -> np.ndarray:
         return np.abs(softmax(session.run(pairs)) - expected).max(axis=1)

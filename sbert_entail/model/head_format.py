@@ -12,6 +12,7 @@ from sbert_entail.model.head import EntailmentHead
 
 _FINGERPRINT_MATRICES = 16
 _FINGERPRINT_VALUES = 4
+_SAMPLED_VALUES = 64
 
 
 def fold(head: EntailmentHead, model: nn.Module | None = None) -> FoldedHead:
@@ -49,3 +50,9 @@ def fingerprint(model: nn.Module) -> Tensor:
     chosen = matrices[:: max(1, len(matrices) // _FINGERPRINT_MATRICES)] + matrices[-1:]
     values = [matrix[:: max(1, len(matrix) // _FINGERPRINT_VALUES - 1)][:_FINGERPRINT_VALUES] for matrix in chosen]
     return torch.cat([value.float().cpu() for value in values]) if values else torch.zeros(0)
+
+
+def sample_of_all_weights(model: nn.Module) -> list[list[float]]:
+    """Values from across every tensor. Training changes all of a tensor's values, so it changes these."""
+    tensors = (tensor.reshape(-1) for tensor in model.state_dict().values())
+    return [tensor[:: len(tensor) // _SAMPLED_VALUES + 1].tolist() for tensor in tensors]

@@ -15,12 +15,12 @@ from sbert_entail.core import hub
 from sbert_entail.core.cards import README
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.head import CONFIG_KEY, HEAD_FILE, FoldedHead
-from sbert_entail.core.model_folder import is_rival, read_whole
+from sbert_entail.core.model_folder import MODEL_FOLDER, is_rival
 from sbert_entail.core.topic_map import TOPIC_FILE
 from sbert_entail.model import head_format
 from sbert_entail.model.card import FACTS_FILE
 from sbert_entail.model.head import EntailmentHead
-from sbert_entail.runtime.folder import is_exported
+from sbert_entail.runtime.exported import is_exported
 
 OWN_FILES = (README, TOPIC_FILE, FACTS_FILE, HEAD_FILE)
 
@@ -32,7 +32,7 @@ def load_modules(
 ) -> dict[str, bytes]:
     """Load the encoder into ``model`` by its stock ``initialise``, and return those of ``OWN_FILES`` that exist."""
     # The head is asked for last, so once the cache has an answer for it, it has everything else of that commit.
-    if hub.was_fetched(name, options.get("revision"), HEAD_FILE, options.get("cache_folder")):
+    if hub.is_cached(name, HEAD_FILE, options.get("revision"), options.get("cache_folder")):
         options = options | {"local_files_only": True}
 
     def load() -> dict[str, bytes]:
@@ -43,17 +43,23 @@ def load_modules(
             if card.loaded_from is None:  # With local_files_only, the stock class does not tell the card.
                 card.set_base_model(name, options.get("revision"))
             wanted = (_MODULES_FILE, _TOKENIZER_SETTINGS, *OWN_FILES)
-            files = hub.read_files(card.loaded_from, wanted, card.loaded_revision, options)
+            revision = card.loaded_revision or options.get("revision")
+            files = hub.read_files(card.loaded_from, wanted, revision, **hub_access(options))
         _refuse_missing_files(model, files, name)
         return files
 
-    return read_whole(Path(name), load)
+    return MODEL_FOLDER.read(Path(name), load)
+
+
+def hub_access(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a model's loading arguments that say how to reach the Hub and the cache."""
+    return {key: options[key] for key in ("token", "cache_folder", "local_files_only") if key in options}
 
 
 def saved_head(model: SentenceTransformer, files: Mapping[str, bytes], name: str) -> EntailmentHead | None:
     """The head from its own file, or else from the copy in the encoder's config. Warns if the encoder has changed."""
     if HEAD_FILE in files:
-        saved = FoldedHead.from_bytes(files[HEAD_FILE], name)
+        saved = FoldedHead.from_json(files[HEAD_FILE], name)
     elif (copy := getattr(model.config, CONFIG_KEY, None)) is not None:
         saved = FoldedHead.from_json(copy, name)
     else:

@@ -17,6 +17,7 @@ from sbert_entail.core.scoring import spans
 from sbert_entail.core.tokens import TextChecker
 from sbert_entail.model import head_format, inputs
 from sbert_entail.model.head import EntailmentHead
+from sbert_entail.runtime.backends import digest
 from sbert_entail.scores import all_scores
 
 _GPU_HYPOTHESES = 1024
@@ -40,6 +41,11 @@ class TorchPredictor(SentenceTransformer, Predictor):
 
     def text_checker(self) -> TextChecker | None:
         return inputs.text_checker(self)
+
+    def fingerprint(self) -> str:
+        """A short name for these weights, as a key for caches. It changes with training, and with the release."""
+        prompt, topics = self.prompts.get(self.default_prompt_name), self.topic_map and self.topic_map.to_bytes()
+        return digest(head_format.sample_of_all_weights(self), self.max_seq_length, prompt, topics)
 
     def weight_sample(self) -> np.ndarray:
         return head_format.fingerprint(self).numpy()

@@ -1,52 +1,5 @@
-"""Writes and merges shipped weights in torch. ``runtime/adapter.py`` describes their format."""
+"""Old names, until their users have moved."""
 
-from __future__ import annotations
-
-from pathlib import Path
-
-import torch
-from safetensors.torch import save_file
-from torch import nn
-
-from sbert_entail.runtime import shipped
-from sbert_entail.runtime.adapter import FILE, Adapter
-from sbert_entail.runtime.adapter import describe as describe
-
-FOLDER = shipped.EMBEDDINGS
-
-
-@torch.no_grad()
-def difference(encoder: nn.Module, base: nn.Module, rank: int) -> dict[str, torch.Tensor]:
-    """The two factors of each changed weight. ``encoder`` must be ``base`` with an adapter of ``rank`` merged in."""
-    tensors: dict[str, torch.Tensor] = {}
-    before = base.state_dict()
-    for name, value in encoder.state_dict().items():
-        if torch.equal(value, before[name]):
-            continue
-        change = torch.atleast_2d(value - before[name]).float()
-        left, sizes, right = torch.linalg.svd(change, full_matrices=False)
-        if value.ndim != 2 or sizes[rank:].norm() > 1e-2 * sizes.norm():
-            raise ValueError(f"{name} has changed by more than an adapter of rank {rank}. Train with --lora-rank.")
-        root = sizes[:rank].sqrt()
-        tensors |= {f"up/{name}": left[:, :rank] * root, f"down/{name}": root[:, None] * right[:rank]}
-    return tensors
-
-
-def save_difference(
-    encoder: nn.Module, base: nn.Module, projection: nn.Module, rank: int, folder: Path, description: dict[str, str]
-) -> None:
-    """Write the projection, and what ``encoder`` has that ``base`` lacks."""
-    tensors = {f"projection/{name}": value for name, value in projection.state_dict().items()}
-    tensors |= difference(encoder, base, rank)
-    save_file({name: value.half().cpu().contiguous() for name, value in tensors.items()}, folder / FILE, description)
-
-
-@torch.no_grad()
-def merge_difference(encoder: nn.Module, projection: nn.Module | None, folder: Path) -> None:
-    """Add the shipped changes in ``folder`` to a base model, and fill the projection if it has one."""
-    adapter = Adapter(folder)
-    for name in adapter.changed:
-        weight = encoder.get_parameter(name)
-        weight.add_(torch.from_numpy(adapter.change(name)).to(weight))
-    if projection is not None:
-        projection.load_state_dict({name: torch.from_numpy(value) for name, value in adapter.projection.items()})
+from sbert_entail.model.adapters import difference, merge_difference, save_difference  # noqa: F401
+from sbert_entail.runtime.adapter import FILE, describe  # noqa: F401
+from sbert_entail.runtime.shipped import EMBEDDINGS as FOLDER  # noqa: F401

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from sbert_entail.core.errors import ModelError, first_line
-from sbert_entail.runtime.folder import GRAPH_FILE, INPUTS, WEIGHTS_FILE, Manifest
+from sbert_entail.runtime.exported import GRAPH_FILE, INPUTS, WEIGHTS_FILE, Manifest
 from sbert_entail.runtime.graph import OPSET
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from sbert_entail.core.cards import write_readme
 from sbert_entail.core.terminal import as_markdown
-from sbert_entail.runtime import shipped
-from sbert_entail.runtime.adapter import describe
+from sbert_entail.ready_made import ReadyMade
 
 # Under each heading stands a text, or a table as {row: {column: value}}.
 Facts = Mapping[str, str | Mapping[str, Mapping[str, object]]]
@@ -63,10 +62,11 @@ class Card:
         write_readme(folder, "\n\n".join(filter(None, sections)), metadata, replaces=replaces)
 
 
-def ready_made_card(kind: shipped.Kind) -> Card:
-    folder = shipped.FOLDERS[kind]
-    about = (folder / "card.md").read_text(encoding="utf-8") if (folder / "card.md").exists() else ""
-    return Card(describe(folder)["model"], about=about or "It is the ready-made model of sbert_entail.")
+def ready_made_card(model: ReadyMade) -> Card:
+    model = ReadyMade(model) if isinstance(model, str) else model  # An old form, until its users have moved.
+    text = model.folder / "card.md"
+    about = text.read_text(encoding="utf-8") if text.exists() else f"These are {model} of sbert_entail."
+    return Card(model.base["model"], about=about)
 
 
 def _shown(content: str | Mapping[str, Mapping[str, object]]) -> str:

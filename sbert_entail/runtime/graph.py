@@ -12,7 +12,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from sbert_entail.runtime.folder import GRAPH_FILE, INPUTS, WEIGHTS_FILE
+from sbert_entail.core.scoring import spans
+from sbert_entail.runtime.exported import GRAPH_FILE, INPUTS, WEIGHTS_FILE
 
 # The name of a value in the graph, or a constant.
 Value = str | np.ndarray | np.generic | list[int]
@@ -22,6 +23,7 @@ _RUNTIME_OPERATORS = {"BiasGelu", "FusedMatMul", "MatMulIntegerToFloat"}
 _INLINE_BYTES, _ALIGNMENT = 1024, 64
 _ROWS_AT_ONCE = 4096
 _MIXED_CHANNELS = 16
+_FACTOR_BITS = 20
 
 
 class Graph:
@@ -52,7 +54,8 @@ class Graph:
         # of channels spreads them out, and the same rotation of the weights leaves the product as it was.
         width = weight.shape[1]
         rotation = _hadamard(math.gcd(width, _MIXED_CHANNELS))
-        integers, weight_scales = _quantised((weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape))
+        rotated = repeatable_product(weight.reshape(-1, len(rotation)), rotation).reshape(weight.shape)
+        integers, weight_scales = _quantised(rotated)
         rows = self.op("MatMul", self.op("Reshape", rows, [-1, len(rotation)]), rotation)
         rows = self.op("Reshape", rows, [-1, width])
         # Each token has its own scale. The usual one scale for a batch would make an answer depend on its neighbours.
@@ -63,9 +66,9 @@ class Graph:
         return self.op("MatMulIntegerToFloat", levels, integers.T, scales, weight_scales, zero)
 
     def lookup(self, table: np.ndarray, ids: str) -> str:
-        """The table's rows. Only those that are used are ever read from the disk."""
+        """The rows of a table in float16 or float32. Only those that are used are ever read from the disk."""
         if not self._int8:
-            return self.op("Gather", table, ids)
+            return self.op("Gather", table.astype(np.float32), ids)
         integers, scales = _quantised(table)
         rows = self.op("Cast", self.op("Gather", integers, ids), to=TensorProto.FLOAT)
         return self.op("Mul", rows, self.op("Gather", scales[:, None], ids))
@@ -103,13 +106,23 @@ def write_graph(folder: Path, build: Callable[[Graph], str], *, int8: bool = Tru
         (folder / GRAPH_FILE).write_bytes(graph.to_model(build(graph)).SerializeToString())
 
 
+def repeatable_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """``left @ right`` in float32, with the same bits on any processor and any number of threads.
+
+    The factors are rounded to whole numbers so small that float64 sums their products exactly, in any order.
+    """
+    left_step, right_step = (2.0 ** (math.frexp(np.abs(part).max())[1] - _FACTOR_BITS) for part in (left, right))
+    product = np.matmul(np.rint(left / left_step), np.rint(right / right_step), dtype=np.float64)
+    return product.astype(np.float32) * (left_step * right_step)
+
+
 def _quantised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """int8 values and a scale for each row, whose product is close to ``matrix``."""
-    scales = np.maximum(np.maximum(matrix.max(axis=1), -matrix.min(axis=1)) / 127, 1e-20).astype(np.float32)
-    integers = np.empty(matrix.shape, np.int8)
-    for start in range(0, len(matrix), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        integers[rows] = np.rint(matrix[rows] / scales[rows, None])
+    integers, scales = np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32)
+    for span in spans(len(matrix), _ROWS_AT_ONCE):
+        rows = matrix[span].astype(np.float32)
+        scales[span] = np.maximum(np.abs(rows).max(axis=1) / 127, 1e-20)
+        integers[span] = np.rint(rows / scales[span, None])
     return integers, scales
 
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import itertools
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from sbert_entail import ready_made
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.core.inputs import is_one_pair, text_pairs
 from sbert_entail.core.labels import ENTAILMENT, LABELS, NEUTRAL, NOT_ENTAILMENT, label_name
-from sbert_entail.core.model_folder import means_ready_made
 from sbert_entail.core.tokens import TextChecker
 from sbert_entail.runtime import torch_seam
-from sbert_entail.runtime.backends import JudgeBackend, OnnxBackend, exported_or_none
+from sbert_entail.runtime.backends import Backend, Shareable
 from sbert_entail.runtime.cache import ready_made_session
+from sbert_entail.runtime.exported import Manifest, exported_or_none
 from sbert_entail.runtime.quantities import in_same_units
 from sbert_entail.runtime.session import Session
-from sbert_entail.runtime.sharing import ModelFiles, Shareable
 from sbert_entail.runtime.windows import LongPairWarning, joined_verdict, split_pair
 
 if TYPE_CHECKING:
@@ -36,16 +38,19 @@ _WORTH_A_PROGRESS_BAR = 1000
 class Judge(Shareable):
     """Says whether a premise entails a hypothesis, contradicts it, or neither. Threads may share one.
 
-    The ready-made judge and exported folders run on ONNX Runtime, and import no torch. Any other runs on torch.
+    The ready-made judges and exported folders run on ONNX Runtime, and import no torch. Any other runs on torch.
 
     Args:
-        model: a folder, a Hub id or a ``CrossEncoder`` for natural language inference, with two classes or three. By
-            default it is the ready-made judge, which downloads its base model and prepares itself on first use.
-        device: a torch device, such as ``"cuda"``. With any but ``"cpu"``, the ready-made judge runs on torch.
+        model: ``"ready-made"`` (the default) or ``"ready-made-large"``, which download their base models on first use.
+            Or else the folder or Hub id of a model for natural language inference, or a ``CrossEncoder``.
+        device: a torch device, such as ``"cuda"``. With any but ``"cpu"``, a ready-made judge runs on torch.
         revision: a branch, tag or commit of a model on the Hub.
-        backend: ``"torch"`` runs the ready-made judge on torch, in float32, on a CPU too.
+        backend: ``"torch"`` runs a ready-made judge on torch, in float32, on a CPU too.
 
     Attributes:
+        name: the name, folder or Hub id by which it was opened.
+        settings: numbers that were tuned for these weights, such as thresholds, in sections of JSON. They are saved,
+            exported and pushed with the judge. A judge from elsewhere has none.
         labels: the labels that it tells apart. A two-class model has entailment and neutral, where neutral stands for
             all that is not entailed. The probability of a label that it lacks is 0.
         max_tokens: how many tokens of a premise and a hypothesis together it reads at once.
@@ -53,7 +58,7 @@ class Judge(Shareable):
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | CrossEncoder | None = None,
+        model: ready_made.ModelName | CrossEncoder | None = None,
         *,
         device: str | None = None,
         revision: str | None = None,
@@ -61,15 +66,17 @@ class Judge(Shareable):
     ) -> None:
         if backend not in (None, "torch"):
             raise ValueError(f"backend is {backend!r}. Give 'torch', or leave it out.")
-        model = None if means_ready_made(model) else model
-        if revision and not isinstance(model, (str, os.PathLike)):
-            raise ValueError("revision chooses a version of a model on the Hub. Name that model too.")
-        self._backend = _open(model, device, revision, on_torch=bool(backend) or device not in (None, "cpu"))
-        self._columns = label_columns(self._backend.labels)
-        self._tokenizer = self._backend.tokenizer
+        self._ready_made = found = ready_made.find("judge", model, revision)
+        on_torch = bool(backend) or device not in (None, "cpu")
+        self._backend, self.name = _open(found or model, device, revision, on_torch=on_torch)
+        manifest, self._tokenizer = self._backend.manifest, self._backend.tokenizer
+        if manifest.kind != "judge":
+            raise ModelError(f"{self.name} holds embeddings, not a judge. Load it with OnnxEntailmentModel.")
+        self._columns = label_columns(manifest.labels)
         self._checker = TextChecker(self._tokenizer)
         self.labels = tuple(LABELS[column] for column in sorted(self._columns))
-        self.max_tokens = self._backend.max_tokens - len(self._tokenizer.encode(self._backend.prompt, ""))
+        self.max_tokens = manifest.max_tokens - len(self._tokenizer.encode(manifest.prompt, ""))
+        self.settings: dict[str, Any] = found.settings if found else copy.deepcopy(manifest.settings)
 
     def predict(self, pairs: TextPairs, *, batch_size: int = 32, show_progress_bar: bool | None = None) -> np.ndarray:
         """Return the name of the most probable label for each (premise, hypothesis) pair, ``(n,)``."""
@@ -108,16 +115,16 @@ class Judge(Shareable):
             raise DataError("count_tokens takes a list of texts. Put a single text in a list.")
         return [len(encoding) for encoding in self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
 
-    def _files(self) -> ModelFiles:
+    def _to_share(self) -> tuple[Backend, Manifest]:
         backend = self._backend
-        if isinstance(backend, OnnxBackend) and backend.is_ready_made:
+        if self._ready_made and isinstance(backend, Session):
             # It is saved from its float32 weights, and not from the rounded ones that it runs on.
-            return torch_seam.judge_backend(None, "cpu", None, "Saving the judge")
-        return backend
+            backend = torch_seam.judge_backend(self._ready_made, "cpu", None, "Saving the judge")
+        return backend, dataclasses.replace(backend.manifest, settings=self.settings)
 
     def _windows(self, pair: tuple[str, str], given: list[tuple[str, str]]) -> tuple[list[str], list[str]]:
         premise, hypothesis = pair
-        if self._backend.convert_units:
+        if self._backend.manifest.convert_units:
             hypothesis = in_same_units(premise, hypothesis)
         premises, hypotheses = split_pair(self._tokenizer, premise, hypothesis, self.max_tokens)
         if (count := len(premises) * len(hypotheses)) > MAX_WINDOWS:
@@ -130,7 +137,7 @@ class Judge(Shareable):
     def _probabilities(self, pairs: list[tuple[str, str]], batch_size: int, show_progress_bar: bool) -> np.ndarray:
         probabilities = np.zeros((len(pairs), len(LABELS)), np.float32)
         if pairs:
-            logits = self._backend.logits(pairs, batch_size, show_progress_bar)
+            logits = self._backend.run(pairs, batch_size, show_progress_bar)
             if not np.isfinite(logits).all():
                 raise ModelError("The judge gave NaN or infinity. Load it in float32, or check its weights.")
             probabilities[:, self._columns] = softmax(logits)
@@ -155,11 +162,16 @@ def label_columns(labels: Sequence[str]) -> list[int]:
     return [LABELS.index(name) for name in names]
 
 
-def _open(model: object, device: str | None, revision: str | None, *, on_torch: bool) -> JudgeBackend:
-    if model is None and not on_torch:
-        return OnnxBackend(ready_made_session("judge"), is_ready_made=True)
-    if isinstance(model, (str, os.PathLike)) and (folder := exported_or_none(model, revision)):
+def _open(model: Any, device: str | None, revision: str | None, *, on_torch: bool) -> tuple[Backend, str]:
+    """What runs the judge, and the judge's name."""
+    is_path = isinstance(model, (str, os.PathLike))
+    if revision and not is_path:
+        raise ValueError("A revision chooses a version of a model on the Hub. Name that model too.")
+    if isinstance(model, ready_made.ReadyMade) and not on_torch:
+        return ready_made_session(model), model.name
+    if is_path and (folder := exported_or_none(model, revision)):
         if on_torch:
             raise ValueError(f"{model} is an exported judge, which runs on the CPU with no torch. Name no device.")
-        return OnnxBackend(Session(folder))
-    return torch_seam.judge_backend(model, device, revision, "A judge that is not exported")
+        return Session(folder), os.fspath(model)
+    backend = torch_seam.judge_backend(model, device, revision, "A judge that is not exported")
+    return backend, backend.name

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import mmap
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,8 +21,17 @@ import onnxruntime
 from tokenizers import Encoding, Tokenizer
 
 from sbert_entail.core.errors import first_line
-from sbert_entail.core.model_folder import read_whole
-from sbert_entail.runtime.folder import GRAPH_FILE, INPUTS, TOKENIZER_FILE, ExportedFolder, damaged
+from sbert_entail.core.model_folder import MODEL_FOLDER
+from sbert_entail.runtime.exported import (
+    FORMAT,
+    GRAPH_FILE,
+    INPUTS,
+    MANIFEST_FILE,
+    TOKENIZER_FILE,
+    Manifest,
+    checksum,
+    read_manifest,
+)
 
 # A batch of this many tokens keeps the matrix products busy, and still fits in a core's cache.
 _BATCH_TOKENS = 256
@@ -32,14 +42,24 @@ Input = TypeVar("Input", str, tuple[str, str])
 
 
 class Session:
-    """The graph and the tokenizer of an exported folder. Threads may share it."""
+    """An exported folder, checked and ready to run. Threads may share it.
+
+    It keeps the folder's ``files`` mapped, so it can be saved again even if the folder has since been deleted.
+    """
+
+    mark = MANIFEST_FILE
 
     def __init__(self, path: Path) -> None:
-        read_whole(path, lambda: self._open(path))
+        self.path = path.absolute()
+        MODEL_FOLDER.read(path, lambda: self._open(path))
+
+    @property
+    def folder(self) -> Session:
+        """An old name, until its users have moved."""
+        return self
 
     def _open(self, path: Path) -> None:
-        self.folder = ExportedFolder(path)
-        self.manifest = self.folder.manifest
+        self.manifest, self._checksums = read_manifest(path)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for each shape of batch.
@@ -47,16 +67,15 @@ class Session:
         # Without this, sums of int8 products saturate on x86 processors that lack VNNI. Others are not affected.
         options.add_session_config_entry("session.x64quantprecision", "1")
         try:
-            self.tokenizer = Tokenizer.from_buffer(self.folder.files[TOKENIZER_FILE][:])
+            self.files = {name: _mapped(path / name, expected) for name, expected in self._checksums.items()}
+            self.tokenizer = Tokenizer.from_buffer(self.files[TOKENIZER_FILE][:])
             self._runtime = onnxruntime.InferenceSession(path / GRAPH_FILE, options, ["CPUExecutionProvider"])
-        except Exception as error:  # The errors of these two libraries have no narrower base.
-            raise damaged(path, first_line(error)) from error
-        self._inputs, width = (
-            [value.name for value in self._runtime.get_inputs()],
-            self._runtime.get_outputs()[0].shape[-1],
-        )
+        except Exception as error:  # The errors of the two libraries have no narrower base.
+            raise FORMAT.damaged(path, first_line(error)) from error
+        self._inputs = [value.name for value in self._runtime.get_inputs()]
+        width = self._runtime.get_outputs()[0].shape[-1]
         if isinstance(width, int) and width != self.manifest.width:
-            raise damaged(path, f"its graph gives {width} numbers, and its manifest says {self.manifest.width}")
+            raise FORMAT.damaged(path, f"its graph gives {width} numbers, and its manifest says {self.manifest.width}")
         self.tokenizer.no_padding()
         if self.manifest.kind == "judge":  # A judge measures whole texts, and splits them itself.
             self.tokenizer.no_truncation()
@@ -64,7 +83,15 @@ class Session:
             self.tokenizer.enable_truncation(self.manifest.max_tokens)
 
     def __reduce__(self) -> tuple[type[Session], tuple[Path]]:
-        return Session, (self.folder.path,)
+        return Session, (self.path,)
+
+    def identity(self) -> object:
+        return self._checksums
+
+    def write(self, folder: Path, manifest: Manifest) -> None:
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
+        manifest.write(folder)
 
     def run(self, inputs: Sequence[Input], batch_size: int = 32, show_progress_bar: bool | None = None) -> np.ndarray:
         """The graph's output for each text or pair, ``(n, width)``."""
@@ -111,6 +138,13 @@ def usable_cores() -> int:
             quota, period = (int(word) for name in files for word in (_CGROUP / name).read_text().split())
             limits.append(math.ceil(quota / period))
     return min(limit for limit in limits if limit > 0)
+
+
+def _mapped(path: Path, expected_checksum: str) -> mmap.mmap | bytes:
+    if checksum(path) != expected_checksum:
+        raise ValueError(f"{path.name} does not match its checksum")
+    with path.open("rb") as stream:
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
 
 
 def _batches(encodings: Sequence[Encoding], batch_size: int) -> list[list[int]]:

@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-import importlib.util
-import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sbert_entail.core.light import explained_imports
+from sbert_entail.core.light import explained_imports, has_torch  # noqa: F401
 
 if TYPE_CHECKING:
+    from sbert_entail.model.cross_encoder import TorchBackend
     from sbert_entail.model.entailment_model import EntailmentModel
-    from sbert_entail.runtime.backends import JudgeBackend
-
-
-def has_torch() -> bool:
-    """Whether the full package is installed."""
-    return all(importlib.util.find_spec(name) for name in ("torch", "sentence_transformers"))
 
 
 def ready_made_model() -> EntailmentModel:
-    with explained_imports("EntailmentModel"):
+    """An old name, until its users have moved."""
+    return open_model("ready-made")
+
+
+def open_model(name: Any, device: str | None = None, revision: str | None = None) -> EntailmentModel:
+    with explained_imports(f"Running {name} on torch"):
         from sbert_entail.model.entailment_model import EntailmentModel
-    return EntailmentModel.pretrained()
+    return EntailmentModel(name, device=device, revision=revision)
 
 
-def open_model(folder: str | os.PathLike[str]) -> EntailmentModel:
-    with explained_imports(f"The model in {folder}, which is not exported,"):
-        from sbert_entail.model.entailment_model import EntailmentModel
-    return EntailmentModel(folder)
-
-
-def judge_backend(model: object, device: str | None, revision: str | None, feature: str) -> JudgeBackend:
-    """``model`` is a name, a ``CrossEncoder``, or ``None`` for the ready-made judge. Errors name the ``feature``."""
+def judge_backend(model: object, device: str | None, revision: str | None, feature: str) -> TorchBackend:
+    """``model`` is a name or a ``CrossEncoder``. If torch is missing, the error names the ``feature``."""
     with explained_imports(feature):
         from sbert_entail.model.cross_encoder import TorchBackend
     return TorchBackend(model, device, revision)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from sbert_entail.runtime.folder import INPUTS
-from sbert_entail.runtime.graph import Graph
+from sbert_entail.runtime.exported import INPUTS
+from sbert_entail.runtime.graph import Graph, repeatable_product
 
-# Gives a float32 tensor by its name in the model's state dict.
+# Gives a float32 tensor by its name in the model's state dict. The word embeddings may be float16.
 Weights = Callable[[str], np.ndarray]
 
 _DEBERTA = "deberta-v2"
@@ -169,7 +169,7 @@ class _RelativePositions:
 
     def added_to(self, scores: str, queries: str, keys: str, weight: np.ndarray, bias: np.ndarray) -> str:
         """``scores`` with both terms. ``weight`` and ``bias`` are the layer's, for queries, keys and values."""
-        projected = (self._table @ weight.T + bias).reshape(len(self._table), 3, self._heads, -1)
+        projected = (repeatable_product(self._table, weight.T) + bias).reshape(len(self._table), 3, self._heads, -1)
         as_queries, as_keys, _ = projected.transpose(1, 2, 0, 3)
         scores = self._op("Add", scores, self._by_distance(queries, as_keys, self._falling))
         from_keys = self._by_distance(keys, as_queries, self._rising)

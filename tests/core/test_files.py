@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sbert_entail.core.files import atomic_file, atomic_folder, locked
+from sbert_entail.core.files import atomic_file, atomic_folder, locked, refuse_input_as_output
 
 
 def test_a_mode_is_kept():
@@ -22,6 +22,29 @@ def test_a_mode_is_kept():
     assert [(stat.S_IMODE(file.stat().st_mode), file.read_text()) for file in Path().rglob("*.csv")] == [
         (0o600, "new")
     ] * 2
+
+
+@pytest.mark.parametrize("before", [None, 0o666, 0o400])
+def test_a_file_is_no_wider_than_it_may_be(before):
+    file = Path("export.jsonl")
+    if before:
+        file.touch()
+        file.chmod(before)
+    with atomic_file(file, widest_mode=0o600) as stream:
+        stream.write("secret")
+    assert stat.S_IMODE(file.stat().st_mode) == (before or 0o600) & 0o600
+
+
+def test_an_input_is_refused_as_the_output_under_any_name():
+    Path("facts.db").touch()
+    Path("other.db").touch()
+    Path("soft").symlink_to("facts.db")
+    Path("hard").hardlink_to("facts.db")
+    for output in ("./facts.db", Path("facts.db").absolute(), "soft", "hard"):
+        with pytest.raises(ValueError, match="is the input facts.db"):
+            refuse_input_as_output(output, ["other.db", "postgresql://here/facts", "facts.db"])
+    for output in ("other.db", "new.db", os.devnull):
+        refuse_input_as_output(output, ["facts.db", os.devnull])
 
 
 def test_a_pipe_is_written_to_and_not_replaced():

@@ -5,11 +5,12 @@ import pytest
 from huggingface_hub import ModelCard
 
 from sbert_entail.core.cards import write_readme
-from sbert_entail.core.hub import MODEL_PATTERNS, fetch, push
+from sbert_entail.core.hub import fetch, push
 from tests.loopback_hub import TOKEN
 
 MARK = "entailment_judge.json"
 OURS = {MARK, "config.json", "model.safetensors", "README.md"}
+FILES = ("config.json", "model.safetensors", "tokenizer.json")
 OLDER_MODEL = [
     *("config.json", "modules.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt", "spm.model"),
     *("pytorch_model.bin", "tf_model.h5", "model-00001-of-00002.safetensors", "model.safetensors.index.json"),
@@ -104,20 +105,20 @@ def test_a_refused_card_gives_the_hubs_reason(hub):
 
 
 def test_a_pinned_model_is_fetched_once(hub, monkeypatch):
-    hub.publish("user/nli", dict.fromkeys([*MODEL_PATTERNS, "large.bin"], b"bytes"))
+    hub.publish("user/nli", dict.fromkeys([*FILES, "large.bin"], b"bytes"))
     commit = repo(hub).branches["main"]
-    folder = fetch("user/nli", commit, cache_folder="cache")
-    assert {file.name for file in folder.iterdir()} == set(MODEL_PATTERNS)
+    folder = fetch("user/nli", FILES, commit, cache_folder="cache")
+    assert {file.name for file in folder.iterdir()} == set(FILES)
     hub.requests.clear()
-    assert fetch("user/nli", commit, cache_folder="cache").samefile(folder)
+    assert fetch("user/nli", FILES, commit, cache_folder="cache").samefile(folder)
     assert not hub.requests
 
     (folder / "model.safetensors").unlink()
-    assert (fetch("user/nli", commit, cache_folder="cache") / "model.safetensors").exists()
+    assert (fetch("user/nli", FILES, commit, cache_folder="cache") / "model.safetensors").exists()
     monkeypatch.setattr("time.sleep", lambda _: None)  # The client waits between its retries.
     hub.drop = "/"
     with pytest.raises(OSError, match="could not be read from the Hub or the cache"):
-        fetch("user/nli", commit, cache_folder="empty")
+        fetch("user/nli", FILES, commit, cache_folder="empty")
 
 
 def test_importing_loads_no_client():

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sbert_entail.core.model_folder import means_ready_made, read_whole, replacing_model
+import pytest
+
+from sbert_entail.core.folders import Layout
+from sbert_entail.core.model_folder import MODEL_FOLDER
 from tests.loopback_hub import files_in
 
 OLD = dict.fromkeys(
@@ -19,12 +22,12 @@ FOLDER = Path("model")
 # Saves, and dies without any cleaning up just before its nth change to the file system.
 KILLED_SAVE = """
 import itertools, os, pathlib, sys
-from sbert_entail.core.model_folder import replacing_model
+from sbert_entail.core.model_folder import MODEL_FOLDER
 changes = itertools.count()
 def die(event, _):
     if event in ("os.rename", "os.remove", "os.rmdir") and next(changes) == int(sys.argv[1]):
         os._exit(9)
-with replacing_model(pathlib.Path("model")) as staging:
+with MODEL_FOLDER.replacing(pathlib.Path("model")) as staging:
     for name in sys.argv[2:]:
         (staging / name).parent.mkdir(exist_ok=True)
         (staging / name).write_text("new")
@@ -39,7 +42,7 @@ def write(folder, files):
 
 
 def save(files):
-    with replacing_model(FOLDER) as staging:
+    with MODEL_FOLDER.replacing(FOLDER) as staging:
         write(staging, files)
 
 
@@ -57,7 +60,7 @@ def test_a_save_that_is_killed_at_any_step_leaves_the_old_model_or_the_new():
         if (FOLDER / "config.json").exists():  # Without it, the stock libraries load nothing.
             assert visible() in (OLD | USERS, NEW | USERS)
         copy = shutil.copytree(FOLDER, Path(f"copy-{step}"))
-        found.append(read_whole(copy, lambda copy=copy: visible(copy)))
+        found.append(MODEL_FOLDER.read(copy, lambda copy=copy: visible(copy)))
         assert found[-1] in (OLD | USERS, NEW | USERS)
         save(OLD)
         assert files_in(FOLDER) == OLD | USERS
@@ -79,12 +82,20 @@ def test_a_load_that_overlaps_with_a_save_is_repeated():
         return first, (FOLDER / "config.json").read_text()
 
     save(OLD)
-    assert read_whole(FOLDER, load) == ("new", "new")
+    assert MODEL_FOLDER.read(FOLDER, load) == ("new", "new")
     assert sorted(os.listdir(FOLDER)) == ["1_Dense", "config.json", "model.safetensors", "modules.json"]
 
 
-def test_only_a_model_in_a_folder_of_that_name_hides_the_ready_made_one():
-    Path("ready-made/checkpoints").mkdir(parents=True)
-    assert means_ready_made("ready-made")
-    Path("ready-made/config.json").write_text("{}")
-    assert not means_ready_made("ready-made")
+def test_a_layout_deletes_the_subfolders_that_it_owns_unless_its_check_objects():
+    layout = Layout(("index.json",), owns=lambda name: name == "data")
+    write(FOLDER, {"index.json": b"old", "data/deep/old.bin": b"old", "notes.txt": b"mine"})
+
+    def check():
+        if (FOLDER / "index.json").read_bytes() != b"old":
+            raise FileExistsError
+
+    with pytest.raises(FileExistsError), layout.replacing(FOLDER, check) as slower:
+        write(slower, {"index.json": b"slower"})
+        with layout.replacing(FOLDER, check) as staging:
+            write(staging, {"index.json": b"new", "data/new.bin": b"new"})
+    assert files_in(FOLDER) == {"index.json": b"new", "data/new.bin": b"new", "notes.txt": b"mine"}

@@ -26,7 +26,7 @@ def test_eighteen_numbers_on_the_raw_scores_are_the_whole_head(seed, init, score
     head, raw = stepped(seed, init=init, scores=scores)
     assert sum(parameter.numel() for parameter in head.parameters()) == 18
     torch.testing.assert_close(head.logits(raw), raw @ head.weight.T + head.bias, atol=1e-3, rtol=0)
-    saved = FoldedHead.from_bytes(fold(head).to_bytes(), "here")
+    saved = FoldedHead.from_json(fold(head).to_bytes(), "here")
     assert torch.equal(unfold(saved).logits(raw), head.logits(raw))
     torch.testing.assert_close(torch.from_numpy(saved.probabilities(raw.numpy())), head.probabilities(raw))
 

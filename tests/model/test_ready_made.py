@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from sbert_entail import EntailmentIndex, EntailmentModel
-from sbert_entail.model import ready_made
+from sbert_entail.ready_made import ReadyMade
 from tests import parts
 from tests.loopback_hub import TOKEN
 
@@ -31,7 +31,7 @@ def test_everyday_cases(model):
 
 
 def test_the_package_holds_under_8_mb_of_it():
-    assert sum(path.stat().st_size for path in ready_made.FOLDER.glob("*.*")) < 8e6
+    assert sum(path.stat().st_size for path in ReadyMade("embeddings").folder.glob("*.*")) < 8e6
 
 
 def test_it_saves_and_pushes_as_an_ordinary_model(model, hub, recwarn):

@@ -15,7 +15,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from sbert_entail import EntailmentLoss, EntailmentModel
-from sbert_entail.core.model_folder import is_model_file
+from sbert_entail.core.model_folder import MODEL_FOLDER
 from sbert_entail.model.entailment_model import find_head, projection_of
 from tests.loopback_hub import files_in
 from tests.parts import PAIRS
@@ -36,7 +36,7 @@ def test_saving_over_an_adapter_model_leaves_the_new_model_and_the_users_files(p
     trained.save("alone")
     ours = set(files_in(Path("alone")))
     assert set(files_in(Path("out"))) == ours | {"notes.txt", "checkpoints/checkpoint-1/1_Pooling/config.json"}
-    assert {name for name in ours if not is_model_file(name)} == {"README.md"}
+    assert {name for name in ours if not MODEL_FOLDER.owns(name)} == {"README.md"}
     np.testing.assert_array_equal(EntailmentModel("out").predict_proba(PAIRS), trained.predict_proba(PAIRS))
 
 

@@ -14,7 +14,7 @@ from sbert_entail.core.errors import ModelError
 from sbert_entail.core.texts import TextCutWarning
 from sbert_entail.model import export
 from sbert_entail.model.cross_encoder import TorchBackend
-from sbert_entail.runtime.folder import MANIFEST_FILE
+from sbert_entail.runtime.exported import MANIFEST_FILE
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
 from tests import parts
@@ -136,7 +136,7 @@ def test_the_first_format_opens_and_survives_a_save_a_pickle_and_a_push(name, lo
         (MANIFEST_FILE, lambda content: content[:50], "is damaged"),
         (MANIFEST_FILE, lambda content: content.replace(b'"width": ', b'"width": 1'), "is damaged"),
         (MANIFEST_FILE, lambda content: content.replace(b'"max_tokens": 32', b'"max_tokens": null'), "is damaged"),
-        (MANIFEST_FILE, lambda content: content.replace(b'version": 1', b'version": 2'), "Upgrade sbert_entail"),
+        (MANIFEST_FILE, lambda content: content.replace(b'version": 1', b'version": 99'), "Upgrade sbert_entail"),
     ],
 )
 def test_a_damaged_folder_is_refused(file, change, message):

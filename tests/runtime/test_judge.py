@@ -16,8 +16,10 @@ from sbert_entail.core.cards import NOTES_MARK
 from sbert_entail.core.errors import DataError, HubError, ModelError
 from sbert_entail.core.labels import LABELS
 from sbert_entail.core.texts import UnreadableTextWarning
-from sbert_entail.model.cross_encoder import plain_tokenizer, save_judge
-from sbert_entail.runtime import session, shipped
+from sbert_entail.model.cross_encoder import TorchBackend, plain_tokenizer, save_judge
+from sbert_entail.model.export import export_judge
+from sbert_entail.ready_made import available
+from sbert_entail.runtime import session
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.windows import LongPairWarning, joined_verdict, split_pair
 from tests import parts
@@ -171,6 +173,26 @@ def test_a_save_keeps_facts_and_notes_and_replaces_nothing_unasked(tiny, tiny_ju
     assert card.read_text().endswith(f"{NOTES_MARK}\nMy notes.") and "90%" not in card.read_text()
 
 
+def test_settings_go_wherever_the_judge_goes(tiny_judge, hub):
+    judge, settings = Judge(tiny_judge), {"search": {"threshold": 0.25}}
+    assert (judge.name, judge.settings) == (str(tiny_judge), {})
+    judge.settings |= settings
+    judge.save("saved")
+    CrossEncoder("saved", local_files_only=True).save("stock", create_model_card=False)
+    export_judge(TorchBackend("saved"), "exported")
+    Judge("exported").push_to_hub("user/settings", token=TOKEN)
+    for name in ("saved", "stock", "exported", "user/settings"):
+        assert (Judge(name).name, Judge(name).settings) == (name, settings)
+    assert Judge("exported").fingerprint() == Judge("user/settings").fingerprint() != judge.fingerprint()
+
+
+def test_a_fingerprint_follows_the_weights(tiny, tiny_judge):
+    model = CrossEncoder(str(tiny_judge), local_files_only=True)
+    assert Judge(model).fingerprint() == tiny.fingerprint()
+    model.model.classifier.bias.data += 0.01
+    assert Judge(model).fingerprint() != tiny.fingerprint()
+
+
 def test_a_judge_is_pushed_and_loaded_by_its_name(tiny, hub):
     tiny.push_to_hub("user/judge", token=TOKEN, license="mit")
     np.testing.assert_array_equal(Judge("user/judge").predict_proba(parts.PAIRS), tiny.predict_proba(parts.PAIRS))
@@ -203,6 +225,7 @@ def test_the_commands_take_a_judge(cli, judge, tiny, pairs_file):
         assert cli("evaluate", "--model", "saved", "--data", pairs_file, "--json", *flags).json["accuracy"] == accuracy
 
 
-def test_the_card_in_the_repository_is_the_shipped_one():
-    shipped_card = (shipped.JUDGE / "card.md").read_text(encoding="utf-8")
-    assert (parts.ROOT / "model_cards" / "judge.md").read_text(encoding="utf-8").endswith(shipped_card)
+@pytest.mark.parametrize("model", available("judge"), ids=str)
+def test_the_card_in_the_repository_is_the_shipped_one(model):
+    shipped_card = (model.folder / "card.md").read_text(encoding="utf-8")
+    assert (parts.ROOT / "model_cards" / f"{model.folder.name}.md").read_text(encoding="utf-8").endswith(shipped_card)

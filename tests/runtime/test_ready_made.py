@@ -11,13 +11,17 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from sbert_entail import EntailmentModel
+from sbert_entail import ready_made
+from sbert_entail.core.errors import HubError, ModelError
 from sbert_entail.core.light import FULL_ONLY
-from sbert_entail.runtime import session, shipped
+from sbert_entail.runtime import session
 from sbert_entail.runtime.cache import ready_made_folder, ready_made_session
+from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
+from sbert_entail.runtime.opening import open_judge, open_model
 from tests import parts
 
+EMBEDDINGS = ready_made.ReadyMade("embeddings")
 PAIR = ("A dog runs in the park.", "An animal is outside.")
 # Runs a command as in the light install.
 LIGHT = f"""
@@ -36,7 +40,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def test_it_agrees_with_torch(onnx_model, ready):
-    expected = EntailmentModel.pretrained(device="cpu").predict_proba(parts.PAIRS)
+    expected = open_model("ready-made", prefer_torch=True).predict_proba(parts.PAIRS)
     np.testing.assert_allclose(onnx_model.predict_proba(parts.PAIRS), expected, atol=0.04)
 
 
@@ -69,20 +73,18 @@ def test_two_processes_that_start_at_once_build_it_once(empty_cache, ready):
     outputs = [process.communicate(timeout=300) for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
     assert sum("Preparing" in errors for _, errors in outputs) == 1
-    assert all(str(ready_made_folder("embeddings")) in printed for printed, _ in outputs)
+    assert all(str(ready_made_folder(EMBEDDINGS)) in printed for printed, _ in outputs)
     assert OnnxEntailmentModel.pretrained().predict(PAIR) == "entailment"
 
 
 def test_a_damaged_cache_is_built_again(onnx_model, empty_cache, real_base):
-    folder = ready_made_folder("embeddings")
+    folder = ready_made_folder(EMBEDDINGS)
     onnx_model.save(folder)
     with (folder / "model.onnx_data").open("r+b") as weights:
         weights.seek(-500_000, os.SEEK_END)
         weights.write(bytes(10_000))
-    (folder.with_suffix(".building") / "left by a kill").mkdir(parents=True)
-    rebuilt = ready_made_session("embeddings", real_base["folder"])
+    rebuilt = ready_made_session(EMBEDDINGS, real_base["folder"])
     np.testing.assert_allclose(rebuilt.run(PAIR), onnx_model.encode(PAIR), atol=1e-4)
-    assert not folder.with_suffix(".building").exists()
 
 
 def test_a_cache_that_cannot_be_written_names_the_remedy(empty_cache):
@@ -91,13 +93,54 @@ def test_a_cache_that_cannot_be_written_names_the_remedy(empty_cache):
         OnnxEntailmentModel.pretrained()
 
 
-def test_other_weights_get_another_folder(monkeypatch):
-    before = ready_made_folder("embeddings")
-    monkeypatch.setitem(shipped.FOLDERS, "embeddings", shutil.copytree(shipped.EMBEDDINGS, Path("shipped")))
-    assert ready_made_folder("embeddings") == before
-    with Path("shipped/weights.safetensors").open("ab") as weights:
+@pytest.fixture
+def extra_judge(tmp_path, monkeypatch):
+    """A copy of the small judge as one more size, in a copy of the package's folder."""
+    source = ready_made.ReadyMade("judge").folder
+    monkeypatch.setattr(ready_made, "FOLDER", tmp_path / "package")
+    shutil.copytree(source, ready_made.FOLDER / "judge-extra", ignore=shutil.ignore_patterns("*.json"))
+    return ready_made.ReadyMade("judge", "ready-made-extra")
+
+
+def test_a_size_needs_only_a_folder_and_its_settings_no_new_graph(judge, extra_judge, empty_cache, real_judge_base):
+    built = ready_made_session(extra_judge, real_judge_base["folder"]).path
+    (extra_judge.folder / "search.json").write_text('{"floor": 0.5}')
+    opened = open_judge("ready-made-extra")
+    assert (opened.name, opened.settings) == ("ready-made-extra", {"search": {"floor": 0.5}})
+    assert ready_made_folder(extra_judge) == built and opened.fingerprint() == judge.fingerprint()
+    with (extra_judge.folder / "weights.safetensors").open("ab") as weights:
         weights.write(b"?")
-    assert ready_made_folder("embeddings") != before
+    assert ready_made_folder(extra_judge) != built
+
+
+def test_a_size_that_is_not_shipped_is_named(extra_judge, hub):
+    with pytest.raises(ModelError, match='no embeddings "ready-made-extra", only a judge'):
+        open_model("ready-made-extra")
+    with pytest.raises(ModelError, match='no judge "ready-made-huge". Give "ready-made-extra"'):
+        Judge("ready-made-huge")
+    assert not hub.requests
+
+
+def test_a_first_use_with_no_network_says_what_to_do(empty_cache, hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(empty_cache))
+    monkeypatch.setattr("time.sleep", lambda _: None)  # The client waits between its retries.
+    hub.drop = "/"
+    with pytest.raises(HubError, match="must download its base model .* `sbert-entail download`"):
+        Judge()
+
+
+def test_only_a_model_in_a_folder_of_that_name_hides_the_ready_made_one():
+    Path("ready-made/checkpoints").mkdir(parents=True)
+    assert ready_made.is_name("ready-made")
+    Path("ready-made/config.json").write_text("{}")
+    assert not ready_made.is_name("ready-made")
+    assert ready_made.find("embeddings", None) == EMBEDDINGS
+
+
+def test_a_graph_is_the_same_whatever_the_threads_that_built_it(judge, empty_cache, ready_judge):
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "3")
+    script = "from sbert_entail import Judge; print(Judge('ready-made').fingerprint())"
+    assert parts.python("-c", script, env=os.environ | threads).stdout.strip() == judge.fingerprint()
 
 
 @pytest.mark.parametrize(
