@@ -129,7 +129,7 @@ def _pdf(file: File, skipped: list[SkippedFile]) -> list[Block]:
     with reading_with(file.name, "PDF", "pdfplumber"):
         from sbert_entail.data.markup.pdf import pdf_blocks
 
-        blocks, scanned = pdf_blocks(file.path)
+        blocks, scanned = pdf_blocks(file.path, file.name)
     if not any(block.plain.strip() for block in blocks):
         raise DataError(f"{file.name} has no text, and may be a scan. Run OCR on it first.")
     if scanned:

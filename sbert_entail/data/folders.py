@@ -26,6 +26,7 @@ _SOURCE_CODE = (  # noqa: SIM905
     "jinja js jsx kt less lock lua m makefile map mjs mk o php pl pm proto ps1 py pyc pyi pyx r rb rs sass scala scss "
     "sh so sql svelte swift tf ts tsx typed vue wasm zsh eot otf ttf webp woff woff2"
 ).split()
+_OUR_REPORT = b'<meta name="generator" content="sbert_entail'
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,9 @@ def _is_wanted(path: Path, suffixes: Sequence[str]) -> bool:
         return False
     if not path.is_file():
         raise DataError("is a broken link, or no regular file.")
+    if suffix in ("html", "htm"):
+        with path.open("rb") as stream:
+            return _OUR_REPORT not in stream.read(2000)
     if suffix not in suffixes and path.stat().st_size:
         raise DataError("is of a kind that is not read from a folder. Name it to read it, or exclude it.")
     return suffix in suffixes

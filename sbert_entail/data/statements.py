@@ -138,7 +138,7 @@ def _of_document(document: Document, column: str | None) -> Iterator[Statement]:
         is_list = chosen and (column or ids or name_key(names[chosen[0]]).startswith("statement"))
         for sentence in sentences if block.kind not in ("heading", "code") else ():
             text = cells[chosen[0]] if is_list else sentence.plain
-            if any(map(str.isalnum, text)):
+            if any(map(str.isalpha, text)):
                 own_id = cells[ids[0]] if is_list and ids else None
                 yield Statement(text, sentence.context, document.name, sentence.line, document.unit, own_id or None)
 

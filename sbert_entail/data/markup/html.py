@@ -12,6 +12,8 @@ from sbert_entail.data.blocks import Block, BlockKind, table_row
 
 Element = Any
 
+LAST_KNOWN_LINE = 65_534  # lxml holds no greater number for an element. From there on, line breaks are counted.
+
 _UNSEEN = {"head", "script", "style", "template", "noscript", "del", "s", "strike", "svg", "iframe", "nav", "select"}
 _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|line-through", re.IGNORECASE)
 _CODE = {"code", "kbd", "samp", "tt"}
@@ -67,7 +69,8 @@ class _Reader:
         if self._is_unseen(element):
             self.line += etree.tostring(element, with_tail=False).count(b"\n")
             return
-        tag, self.line = element.tag, max(self.line, element.sourceline or 0)
+        tag = element.tag
+        self._move_to(element)
         if tag in _BLOCKS:
             self.end_block()
         if tag == "table" and _holds_data(element):
@@ -94,6 +97,10 @@ class _Reader:
     def end_block(self) -> None:
         self.blocks += [self.open] if self.open else []
         self.open = None
+
+    def _move_to(self, element: Element) -> None:
+        line = element.sourceline or self.line
+        self.line = line if line < LAST_KNOWN_LINE else max(line, self.line)
 
     def _is_unseen(self, element: Element) -> bool:
         if not isinstance(element.tag, str):  # A comment
@@ -143,7 +150,7 @@ class _Reader:
                 is_labelled = not header and len(cells) == 2 and all(cells)  # As in "Colour | red"
                 names = [cells[0].rstrip(": "), ""] if is_labelled else header + [""] * len(cells)
                 block = table_row(names, [cells[1], ""] if is_labelled else cells, depth)
-                self.line = max(self.line, row.sourceline or 0)
+                self._move_to(row)
                 block.numbers = [(0, self.line)]
                 self.blocks.append(block)
 

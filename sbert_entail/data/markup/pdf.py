@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pdfplumber
-from pdfminer.layout import LTChar, LTFigure, LTTextBox
+from pdfminer.layout import LTChar, LTCurve, LTFigure, LTImage, LTTextBox
+from tqdm import tqdm
 
 from sbert_entail.data.blocks import Block, table_row
 from sbert_entail.data.markup.plain import text_blocks
 
 _MARGIN = 0.1  # The share of a page's height, at its top and its bottom, where running heads and page numbers are.
 _LARGER = 1.1  # A heading's letters, against those of the body.
+_CONTENTS_LINE = re.compile(r"^.*(?:\. ?){6}.*$", re.MULTILINE)  # A title, and dots that lead to its page
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 
@@ -27,19 +29,21 @@ class _Box(NamedTuple):
     page: int
     text: str
     size: float
-    in_margin: bool
+    in_margin: bool = False
+    is_monospaced: bool = False
     rows: list[list[str]] | None = None
 
 
-def pdf_blocks(path: Path) -> tuple[list[Block], list[int]]:
+def pdf_blocks(path: Path, name: str) -> tuple[list[Block], list[int]]:
     """Its blocks, and the pages that hold pictures in place of text, as scans do."""
     boxes: list[_Box] = []
     scanned = []
     with pdfplumber.open(path, laparams={"all_texts": True}) as pdf:
-        for page in pdf.pages:
-            found = _boxes(page)
-            is_picture = sum(image["width"] * image["height"] for image in page.images) > page.width * page.height / 2
-            if (is_picture or (page.images and not found)) and all(box.in_margin for box in found):
+        for page in tqdm(pdf.pages, name, unit="page", delay=2, leave=False, disable=None):
+            parts = list(_parts(page.layout))
+            found = _boxes(page, parts)
+            pictured = sum(part.width * part.height for part in parts if isinstance(part, LTImage))
+            if pictured > page.width * page.height / 2 and all(box.in_margin for box in found):
                 scanned.append(page.page_number)
             boxes += found
             page.close()
@@ -47,6 +51,7 @@ def pdf_blocks(path: Path) -> tuple[list[Block], list[int]]:
     for box in boxes:
         sizes[box.size] += len(box.text)
     body_size = max(sizes, key=sizes.__getitem__, default=0)
+    is_typewritten = 2 * sum(len(box.text) for box in boxes if box.is_monospaced) > sizes.total()
     repeats = Counter(re.sub(r"\d+", "0", box.text) for box in boxes if box.in_margin)
     blocks: list[Block] = []
     for box in boxes:
@@ -55,6 +60,8 @@ def pdf_blocks(path: Path) -> tuple[list[Block], list[int]]:
             continue
         if box.rows:
             made = [table_row(box.rows[0], row) for row in box.rows[1:]]
+        elif box.is_monospaced and not is_typewritten:
+            made = [Block("code", box.text, depth=1)]
         elif box.size > _LARGER * body_size and not is_sentence and len(box.text) < 150:
             made = [Block("heading", box.text, level=sum(size > box.size for size in sizes))]
         else:
@@ -75,21 +82,25 @@ def _append(blocks: list[Block], block: Block, page: int) -> None:
         blocks.append(block)
 
 
-def _boxes(page: Any) -> list[_Box]:
+def _boxes(page: Any, parts: list[Any]) -> list[_Box]:
     """In reading order. A ruled table takes the place of the boxes within it."""
-    tables = [table for table in page.find_tables() if len(table.rows) > 1 and len(table.rows[0].cells) > 1]
+    has_rules = sum(isinstance(part, LTCurve) for part in parts) > 2  # Looking for tables is slow.
+    tables = page.find_tables() if has_rules else []
+    tables = [table for table in tables if len(table.rows) > 1 and len(table.rows[0].cells) > 1]
     boxes, placed = [], set()
-    for box in _text_boxes(page.layout):
+    for box in (part for part in parts if isinstance(part, LTTextBox)):
         across, down = (box.x0 + box.x1) / 2, page.height - (box.y0 + box.y1) / 2
         table = next((one for one in tables if _holds(one.bbox, across, down)), None)
-        if table is None and (text := box.get_text().strip()):
-            sizes = [round(letter.size, 1) for line in box for letter in line if isinstance(letter, LTChar)]
+        if table is None and (text := _CONTENTS_LINE.sub("", box.get_text()).strip()):
+            letters = [letter for line in box for letter in line if isinstance(letter, LTChar)]
+            size = round(statistics.median_low(letter.size for letter in letters), 1)
+            is_monospaced = all(re.search("Mono|Courier|Consol", letter.fontname) for letter in letters)
             in_margin = not _MARGIN < down / page.height < 1 - _MARGIN
-            boxes.append(_Box(page.page_number, text.translate(_LIGATURES), statistics.median_low(sizes), in_margin))
+            boxes.append(_Box(page.page_number, text.translate(_LIGATURES), size, in_margin, is_monospaced))
         elif table is not None and table.bbox not in placed:
             placed.add(table.bbox)
             rows = [[(cell or "").translate(_LIGATURES) for cell in row] for row in table.extract()]
-            boxes.append(_Box(page.page_number, "", 0, False, rows))
+            boxes.append(_Box(page.page_number, "", 0, rows=rows))
     return boxes
 
 
@@ -98,9 +109,6 @@ def _holds(bounds: tuple[float, ...], across: float, down: float) -> bool:
     return left <= across <= right and top <= down <= bottom
 
 
-def _text_boxes(container: Any) -> Iterator[Any]:
+def _parts(container: Any) -> Iterator[Any]:
     for part in container:
-        if isinstance(part, LTTextBox):
-            yield part
-        elif isinstance(part, LTFigure):
-            yield from _text_boxes(part)
+        yield from _parts(part) if isinstance(part, LTFigure) else [part]

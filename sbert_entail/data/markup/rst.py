@@ -11,7 +11,7 @@ from docutils.parsers.rst import Parser
 from lxml import etree
 
 from sbert_entail.data.blocks import Block
-from sbert_entail.data.markup.html import Element, tree_blocks
+from sbert_entail.data.markup.html import LAST_KNOWN_LINE, Element, tree_blocks
 
 # The HTML element for each kind of node. Any other is a "span" within a line, and a "div" outside one.
 _TAGS = {
@@ -98,5 +98,5 @@ def _section_level(node: nodes.Element) -> int:
 def _add(parent: Element, tag: str, text: str, line: int = 0) -> Element:
     element = etree.SubElement(parent, tag)
     element.text = re.sub("[\0-\x08\x0b-\x1f\ufffe\uffff]", " ", text)  # XML allows none of these.
-    element.sourceline = min(line, 65_534)  # lxml holds no more. The reader counts on from there.
+    element.sourceline = min(line, LAST_KNOWN_LINE)
     return element
