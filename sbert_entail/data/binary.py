@@ -7,11 +7,10 @@ import itertools
 import json
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from sbert_entail.core.errors import DataError, first_line
-from sbert_entail.data.streams import File
+from sbert_entail.core.errors import DataError
+from sbert_entail.data.streams import File, reading_with
 from sbert_entail.data.table import Cells, Sheet
 
 _MAX_SHEET_ROWS = 1 << 20  # Excel's own limit
@@ -57,16 +56,3 @@ def read_workbook(file: File) -> list[Sheet]:
 
         sheets = openpyxl.load_workbook(file.open_archive(), read_only=True, data_only=True).worksheets
         return [Sheet(f"{file.name}, sheet {one.title!r}", "row", rows(one), one.title, ragged=True) for one in sheets]
-
-
-@contextmanager
-def reading_with(name: str, kind: str, package: str) -> Iterator[None]:
-    """Turn the absence of the package that reads a kind of file, or its failure, into an error with a remedy."""
-    try:
-        yield
-    except DataError:
-        raise
-    except ImportError as error:
-        raise DataError(f"{name} is in {kind} format. To read it, run `pip install {package}`.") from error
-    except Exception as error:  # A damaged file raises errors of zip, XML, Thrift and more.
-        raise DataError(f"{name} is not a whole {kind} file ({first_line(error)}). Save it again.") from error

@@ -15,6 +15,7 @@ LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLETS = r"\u00b7\u2022\u2023\u2043\u204c\u204d\u2219\u25a0-\u25ff\u2756\u2794-\u27be\u2981\u2b24-\u2b2a\uf000-\uf0ff"
 # Dashes, arrows, stars and check boxes have other uses, so they are marks only before a space.
 _SIGNS = r"-*+\u2013\u2014\u2192\u21d2\u2605\u2606\u2610-\u2612\u2713\u2714"
+BULLET = re.compile(rf"\s*[{_BULLETS}]\s*")
 LIST_MARK = re.compile(rf"\s*(?:[{_BULLETS}]\s*|(?:[{_SIGNS}]|(\d{{1,4}})[.)]|\(?[a-z]\))\s+)(?:\[[ xX]\]\s+)?")
 
 

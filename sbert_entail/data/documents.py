@@ -8,13 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sbert_entail.core.errors import DataError
-from sbert_entail.data.binary import reading_with
 from sbert_entail.data.blocks import Block, table_row
 from sbert_entail.data.folders import Paths, Reading, SkippedFile, read_files
 from sbert_entail.data.formats import read_sheets
 from sbert_entail.data.markup.plain import text_blocks
 from sbert_entail.data.sentences import Sentence, sentences_by_block
-from sbert_entail.data.streams import File, open_file
+from sbert_entail.data.streams import File, open_file, reading_with
 from sbert_entail.data.table import cell_names
 
 MAX_DOCUMENT = 10 << 20
@@ -140,13 +139,13 @@ def _pdf(file: File, skipped: list[SkippedFile]) -> list[Block]:
 
 def _word(file: File) -> list[Block]:
     """With its tracked changes accepted. A table's row counts as one paragraph."""
-    with reading_with(file.name, "DOCX", "mammoth"), file.open_archive() as stream:
+    with reading_with(file.name, "DOCX", "mammoth"):
         import mammoth
 
         from sbert_entail.data.markup.html import html_blocks
 
         styles = "p.Title => h1:fresh\np.ListBullet => ul > li:fresh\np.ListNumber => ol > li:fresh"
-        page = mammoth.convert_to_html(stream, style_map=styles, convert_image=lambda _image: [])
+        page = mammoth.convert_to_html(file.open_archive(), style_map=styles, convert_image=lambda _image: [])
         blocks = html_blocks(page.value)
     for number, block in enumerate((block for block in blocks if block.plain), start=1):
         block.numbers = [(0, number)]

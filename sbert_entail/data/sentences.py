@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sbert_entail.data.blocks import LINE, Block, BlockKind
-from sbert_entail.data.markup.plain import text_blocks
+from sbert_entail.data.markup.plain import UNFINISHED, text_blocks
 
 MAX_CONTEXT = 120
 _LONGEST_LABEL = 80  # One heading or lead-in leaves room for another.
+_LONGEST_ROW = 250  # A longer table row is split into sentences, which have its first cell as context.
 
 # The splitter's time grows with the square of a paragraph's quotations, so it gets so many characters at once.
 _WINDOW = 10_000
 _USUAL_WRAP = 80
-_UNFINISHED = re.compile(r"([.,]|\b(a|an|and|are|as|at|by|for|from|in|is|of|on|or|than|that|the|to|was|with))$")
 # The splitter takes "no.", "ill." and "5 m." for abbreviations. Before a capital they end a sentence, as any word in
 # lower case or any date does, unless it is one of the few that lead up to a name.
 _LAST_WORD = re.compile(
@@ -71,9 +71,8 @@ def sentences_by_block(text: str, blocks: Iterable[Block]) -> Iterator[tuple[Blo
     for block in blocks:
         labels, sentences = outline.enter(block), []
         cuts = _sentence_starts(block)
-        starts = [block.start, *(_offset(text, block, cut) for cut in cuts[1:]), block.end]
         for (left, right), (start, end) in zip(
-            itertools.pairwise([*cuts, len(block.plain)]), itertools.pairwise(starts), strict=True
+            itertools.pairwise([*cuts, None]), _spans(text, block, cuts), strict=True
         ):
             plain = block.plain[left:right] if block.kind == "code" else _unwrapped(block.plain[left:right], words)
             if not (plain := " ".join(plain.split())) or (block.kind == "code" and not re.search(r"\w", plain)):
@@ -90,6 +89,8 @@ def sentences_by_block(text: str, blocks: Iterable[Block]) -> Iterator[tuple[Blo
             # In "--jobs: How many to run. The default is 4.", the second sentence is about the option too.
             if block.kind == "list item" and len(sentences) == 1 and (term := _TERM_OF_ITEM.match(plain)):
                 labels = [*labels, term[1]]
+            elif block.kind == "table row" and len(sentences) == 1:
+                labels = [*labels, plain.partition("; ")[0]]
         outline.leave(block, [sentence.plain for sentence in sentences])
         if sentences:
             yield block, sentences
@@ -152,6 +153,13 @@ def _trimmed(written: str) -> str:
     return (written[:last_break] if last_break > 0 and not written[last_break:].strip("\r\n\t >") else written).strip()
 
 
+def _spans(text: str, block: Block, cuts: list[int]) -> Iterable[tuple[int, int]]:
+    """The start and the end in the text of each sentence of a block."""
+    if not block.anchors and text[block.start : block.end] != block.plain:  # As for a row, which gains its headers.
+        return [(block.start, block.end)] * len(cuts)
+    return itertools.pairwise([block.start, *(_offset(text, block, cut) for cut in cuts[1:]), block.end])
+
+
 def _offset(text: str, block: Block, cut: int) -> int:
     """Where in the text the sentence begins that begins at ``cut`` in the block's plain form."""
     in_plain, in_text = _last_up_to(block.anchors, cut) if block.anchors else (0, block.start)
@@ -163,7 +171,7 @@ def _offset(text: str, block: Block, cut: int) -> int:
 def _sentence_starts(block: Block) -> list[int]:
     import sentencex
 
-    if block.kind in ("heading", "table row"):
+    if block.kind == "heading" or (block.kind == "table row" and len(block.plain) <= _LONGEST_ROW):
         return [0]
     if block.kind == "code":
         return [line.start() for line in LINE.finditer(block.plain)]
@@ -190,7 +198,7 @@ def _deliberate_breaks(paragraph: str) -> Iterator[int]:
     width = max((len(line[1]) for line in lines), default=0) if is_wrapped else _USUAL_WRAP
     for above, line in itertools.pairwise(lines):
         word, before = line[1].split()[0], above[1].rstrip()
-        is_short = len(before) + len(word) < 0.7 * width and not _UNFINISHED.search(before[-9:])
+        is_short = len(before) + len(word) < 0.7 * width and not (before[-1] == "." or UNFINISHED.search(before[-9:]))
         # The splitter would take "[1]" for a citation at the end of the line above.
         if (is_short and word[0].isupper()) or (before[-1] == "." and word[0] == "["):
             yield line.start()

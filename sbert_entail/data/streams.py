@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 import logging
-import math
 import os
 import re
 import shutil
@@ -13,7 +13,7 @@ import tempfile
 import weakref
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -27,6 +27,15 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 
 _MEGABYTE = 1 << 20
+_SAMPLE = 8 * _MEGABYTE
+_WESTERN = "Windows-1252"
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _WESTERN)
+# How another alphabet, or a stretch of UTF-8, looks in Windows-1252.
+_GARBLED = re.compile("[\xc0-\xff]{4}|\xc3[\xa0-\xbf]|\xe2\u20ac")
+# The first bytes of each kind, and the package that unpacks it.
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma", b"PK\3\4": "zipfile"}
+_COMPRESSIONS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+_COMPRESSIONS[b"\x28\xb5\x2f\xfd"] = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _MAX_EXPANSION, _ALWAYS_UNPACKED = 100, 32 * _MEGABYTE
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
 _FORMAT_OF_SUFFIX |= {".parquet": "parquet", ".md": "md", ".markdown": "md", ".mdx": "mdx", ".rst": "rst"}
@@ -51,23 +60,20 @@ class File:
     @cached_property
     def path(self) -> Path:
         """Where the content is: in the file itself, or in a temporary copy if it is compressed."""
-        from xopen import xopen
-
-        # Opened by its descriptor, it has no name, so xopen goes by the content: browsers unpack and keep the ".gz".
-        with open(os.open(self._stored, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as raw, ExitStack() as stack:
-            try:
-                stream = self._zip_member(raw) if raw.peek(4).startswith(b"PK\3\4") else xopen(raw, "rb", threads=0)
-                if stack.enter_context(stream) is raw:
+        with self._stored.open("rb") as raw:
+            # By its content, since browsers unpack a download and keep the ".gz".
+            package = next((name for mark, name in _COMPRESSIONS.items() if raw.peek(9).startswith(mark)), None)
+            if package is None:
+                return self._stored
+            with reading_with(self.name, "compressed", package):
+                stream = self._zip_member(raw) if package == "zipfile" else importlib.import_module(package).open(raw)
+                if stream is None:
                     return self._stored
-                with _temporary_file(self) as copy:
+                with stream, _temporary_file(self) as copy:
                     while block := stream.read(_MEGABYTE):
                         self.check_unpacked_size(copy.tell() + len(block))
                         copy.write(block)
-                return Path(copy.name)
-            except Exception as error:  # Each decompressor has errors of its own.
-                if isinstance(error, DataError) or getattr(error, "errno", None):
-                    raise
-                raise DataError(f"{self.name} is damaged or cut short ({first_line(error)}). Copy it again.") from error
+        return Path(copy.name)
 
     def open_archive(self) -> IO[bytes]:
         """The bytes of an Office file, which is a zip file, if it unpacks within the limit."""
@@ -104,28 +110,14 @@ class File:
 
     @cached_property
     def encoding(self) -> str:
-        """Judged on the first block that is not plain ASCII. If nothing fits, ``lines`` will name the line at fault."""
+        """Judged on its first megabytes. Where a later line does not fit, ``lines`` names it."""
+        import chardet
+
         with self.path.open("rb") as stream:
-            blocks = iter(lambda: stream.read(_MEGABYTE), b"")
-            if (sample := next((block for block in blocks if not block.isascii() or b"\0" in block), None)) is None:
-                return "utf_8"
-            is_wide = 5 * sample.count(0) > len(sample)
-            sample += b"" if is_wide else stream.readline(MAX_ROW)  # So that no character is cut in two.
-
-        from charset_normalizer import from_bytes
-
-        # Left to choose among all encodings, it reads English with one curly quote as Big5, and UTF-8 with many
-        # symbols as Windows-1252.
-        candidates = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if is_wide else ["utf_8", "cp1252"])]
-        matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-        best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
-        if best is None or (best.chaos > 0.5 and not best.bom):
-            return "utf_8"
-        if best.encoding == "cp1252":
-            logger.warning(
-                "%s is not UTF-8, and was read as Windows-1252. To say otherwise, use --encoding.", self.name
-            )
-        return best.encoding
+            found = chardet.detect(stream.read(_SAMPLE), max_bytes=_SAMPLE, include_encodings=_ENCODINGS)["encoding"]
+        if found == _WESTERN:
+            logger.warning("%s is not UTF-8, and was read as %s. To say otherwise, use --encoding.", self.name, found)
+        return "utf-8" if found in (None, "ascii") else found
 
     def lines(self, limit: int = MAX_ROW) -> Iterator[str]:
         """The lines with their endings, which are LF, CR or CRLF and never another Unicode separator."""
@@ -138,11 +130,13 @@ class File:
                     if (blank := blank + line.isspace()) > MAX_BLANK_LINES and blank > 0.9 * number:
                         raise DataError(f"{self.name} has over {MAX_BLANK_LINES:,} blank lines. Remove them.")
                     line.encode()  # It fails on a byte that could not be decoded.
+                    if self.encoding == _WESTERN and _GARBLED.search(line):
+                        raise UnicodeError
                     yield line.lstrip("\ufeff")
                     number += 1
             except UnicodeError as error:
                 raise DataError(
-                    f"{self.name}, line {number}: not {self.encoding.replace('_', '-').upper()} text. If it is no "
+                    f"{self.name}, line {number}: not {self.encoding.upper()} text. If it is no "
                     "binary file, save it as UTF-8, or name its encoding with encoding= or --encoding."
                 ) from error
 
@@ -154,10 +148,10 @@ class File:
             raise DataError(f"{self.name} is a binary file, not text. Save it as UTF-8 text.")
         return text
 
-    def _zip_member(self, raw: IO[bytes]) -> IO[bytes]:
+    def _zip_member(self, raw: IO[bytes]) -> IO[bytes] | None:
         archive = zipfile.ZipFile(raw)
-        if "[Content_Types].xml" in archive.namelist():  # A workbook is a zip file too.
-            return raw
+        if "[Content_Types].xml" in archive.namelist():  # An Office file, which its own reader opens
+            return None
         beside = re.compile(r"/$|(^|/)(__MACOSX/|\.[^/]|readme|licen[sc]e)", re.IGNORECASE)
         members = [member for member in archive.infolist() if not beside.search(member.filename)]
         if len(members) != 1 or members[0].flag_bits & 1:
@@ -177,6 +171,19 @@ def open_file(source: str | os.PathLike[str], encoding: str | None = None) -> Fi
             shutil.copyfileobj(sys.stdin.buffer if source == "-" else stack.enter_context(path.open("rb")), copy)
         file._stored = Path(copy.name)
     return file
+
+
+@contextmanager
+def reading_with(name: str, kind: str, package: str) -> Iterator[None]:
+    """Turn the absence of the package that reads a kind of file, or its failure, into an error with a remedy."""
+    try:
+        yield
+    except DataError:
+        raise
+    except ImportError as error:
+        raise DataError(f"{name} is in {kind} format. To read it, run `pip install {package}`.") from error
+    except Exception as error:  # A damaged file raises errors of zip, XML, Thrift and more.
+        raise DataError(f"{name} is not a whole {kind} file ({first_line(error)}). Save it again.") from error
 
 
 def _temporary_file(owner: File) -> IO[bytes]:

@@ -75,6 +75,17 @@ def test_markdown(ending):
     ]
 
 
+@pytest.mark.parametrize("end", ["The answer is no.", "It is 5 m.", "It ends in Dec.", "He is ill.", "It takes 5 min."])
+def test_a_last_word_that_looks_like_an_abbreviation(end):
+    following = "Guests pay on Dec. 5 for room No. 7, e.g. Ann vs. Bo, through os.Exit too."
+    assert [sentence.plain for sentence in split_sentences(f"{end} {following}")] == [end, following]
+
+
+def test_a_long_context_keeps_what_is_nearest():
+    text = "".join(f"{'#' * level} {word * 50}\n" for level, word in enumerate("abc", start=1)) + "It is."
+    assert split_sentences(text)[-1].context == f"{'b' * 50} > {'c' * 50}"
+
+
 def test_plain_text():
     text = (
         "# Shop\nOpening hours\nIt opens at\n9. It shuts.\n- No dogs\n  inside\n2) No *cats*\nLikes tea\nLives in Paris"
@@ -116,6 +127,20 @@ PIECES = [
     "`",
 ]
 PIECES += ["[", "](a.md)", "![", "|", "\n|-|\n", "&amp;", "&nbsp;", "\\", "<b>", "<div>", "~~", '"', "---", "\0", "\f"]
+PIECES += [
+    "!!! note\n",
+    "\n    ",
+    ":::",
+    "\n: ",
+    "</Tab>\n",
+    "<Tab>\n",
+    "<table>",
+    "</table>",
+    "<del>",
+    "```",
+    "-q  ",
+    "●",
+]
 
 
 @settings(max_examples=400)

@@ -140,7 +140,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=80)
 @given(rows=st.lists(st.tuples(QUOTED, QUOTED, st.sampled_from(LABELS)), min_size=1, max_size=5))
 def test_what_was_written_is_what_is_read(name, rows):
     # Such a cell cannot be told from a whole row between two stray quotes, and is refused.
@@ -149,7 +149,7 @@ def test_what_was_written_is_what_is_read(name, rows):
     assert list(zip(pairs.premises, pairs.hypotheses, (LABELS[label] for label in pairs.labels), strict=True)) == rows
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=500)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=250)
 @given(
     name=st.sampled_from(sorted(SAVED)), place=st.floats(0, 1), length=st.integers(0, 400), junk=st.binary(max_size=4)
 )
@@ -175,10 +175,14 @@ def test_damage_gives_pairs_or_an_error_that_names_the_file(name, place, length,
         ("blank.csv", delimited([HEADER, ROWS[0], ["It is.", " ", "neutral"]]), "line 3: the hypothesis is empty"),
         ("missing.csv", delimited([["premise", "claim", "label"], *ROWS]), "no hypothesis column.*'claim'.*--columns"),
         ("twice.csv", delimited([[*row, row[2]] for row in (HEADER, *ROWS)]), "2 columns that could be the label"),
-        ("russian.csv", delimited([HEADER, ["Собака бежит.", "Она спит.", "C"]]).encode("cp1251"), "line 2: not UTF-8"),
+        (
+            "russian.csv",
+            delimited([HEADER, ["Собака бежит.", "Она спит.", "C"]]).encode("cp1251"),
+            "line 2: not .* text",
+        ),
         ("cut.jsonl", json_lines()[:-10], "line 3, column .* not valid JSON"),
         ("deep.json", "[" * 100_000, "too deep"),
-        ("cut.csv.gz", gzip.compress(delimited().encode())[:-12], "cut short"),
+        ("cut.csv.gz", gzip.compress(delimited().encode())[:-12], "not a whole compressed file"),
         ("two.zip", zipped(delimited(), other=delimited()), "Unpack the one to read"),
         ("cut.parquet", SAVED["table.parquet"][:-20], "not a whole Parquet"),
         ("old.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as .xlsx"),

@@ -19,9 +19,10 @@ _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|line-thr
 _CODE = {"code", "kbd", "samp", "tt"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _TERMS = {"dt", "summary", "caption", "legend"}
-_NESTED = {"li", "dd", "details", "fieldset"}
+_SHOWN_AS = {"br": "\n", "sup": "^"}
+_NESTED = {"li", "dd", "blockquote", "details", "fieldset"}
 _BLOCKS = {
-    *("address", "article", "aside", "blockquote", "body", "button", "center", "dialog", "div", "dl", "figcaption"),
+    *("address", "article", "aside", "body", "button", "center", "dialog", "div", "dl", "figcaption"),
     *("figure", "footer", "form", "header", "hr", "main", "ol", "p", "pre", "section", "table", "td", "th", "tr", "ul"),
     *(*_HEADINGS, *_TERMS, *_NESTED),
 }
@@ -81,8 +82,8 @@ class _Reader:
         depth += 2 * (tag in _NESTED) + (tag in ("pre", "dt")) - (tag in ("summary", "legend"))
         self.starts_item |= tag == "li"
         self.in_code += tag in _CODE
-        if tag == "br" and self.open:
-            self._append(self.open, "\n")
+        if tag in _SHOWN_AS and self.open:
+            self._append(self.open, _SHOWN_AS[tag])
         self._add_text(element.text, kind, depth, level)
         for child in element:
             self.read(child, kind, depth, level)
@@ -111,6 +112,7 @@ class _Reader:
             or element.get("hidden") not in (None, "until-found")
             or element.get("role") == "navigation"
             or (element.tag == "dialog" and element.get("open") is None)
+            or (element.tag == "sup" and element.find("a") is not None)  # The mark of a footnote
             or bool(_UNSEEN_STYLE.search(element.get("style", "")))
             or any(name in self.hidden or element.tag + name in self.hidden for name in selectors)
         )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from markdown_it.token import Token
 
-from sbert_entail.data.blocks import LINE, Block, BlockKind, table_row, verbatim
+from sbert_entail.data.blocks import BULLET, LINE, LIST_MARK, Block, BlockKind, table_row, verbatim
 from sbert_entail.data.markup import markdown_dialects as dialects
 
 _PAGE_TITLE = re.compile(r"""^title *[:=] *["']?([^\s>|].*?)["' ]*$""", re.MULTILINE)
@@ -44,7 +45,8 @@ class _Page:
     def __init__(self, written: str, text: str, mdx: bool) -> None:
         self.written, self.text, self.mdx = written, text, mdx
         self.lines, self.parser = list(LINE.finditer(text)), dialects.markdown_parser(mdx)
-        self.tokens = self.parser.parse(text)
+        self.references: dict[str, object] = {}  # The parser notes the targets of links here.
+        self.tokens = self.parser.parse(text, self.references)
 
     def blocks(self) -> Iterator[Block]:
         depth, header = 0, []
@@ -78,7 +80,19 @@ class _Page:
                 elif self.tokens[position - 2].type == "list_item_open" and not self._opens_definition(position - 2):
                     yield self._prose("list item", token, depth - 1)  # It introduces the rest of its item.
                 else:
-                    yield self._prose("paragraph", token, depth)
+                    yield from self._paragraph(token, depth)
+
+    def _paragraph(self, token: Token, depth: int) -> Iterator[Block]:
+        """A line with a list mark that Markdown does not know, such as a pasted bullet, starts an item all the same."""
+        lines, top = token.content.split("\n"), token.map[0] if token.map else 0
+        # A dash or a number at the start of a wrapped line is no mark, unless the paragraph began with one.
+        marks = [LIST_MARK.match(line) if LIST_MARK.match(lines[0]) else BULLET.match(line) for line in lines]
+        starts = [at for at, mark in enumerate(marks) if mark or at == 0]
+        for first, last in itertools.pairwise([*starts, len(lines)]):
+            if (mark := marks[first]) or last < len(lines):
+                content = "\n".join(lines[first:last])[mark.end() if mark else 0 :]
+                token = self.parser.parseInline(content, self.references)[0].copy(map=[top + first, top + last])
+            yield self._prose("list item", token, depth + 1) if mark else self._prose("paragraph", token, depth)
 
     def _opens_definition(self, position: int) -> bool:
         token = self.tokens[min(position, len(self.tokens) - 1)]
@@ -156,7 +170,7 @@ class _Page:
             elif child.type == "image" or (child.type == "link_close" and child.markup != "autolink"):
                 yield from (("", content), ("", "]"))
             elif is_tag and (self.mdx or _HTML_TAG.match(content)):
-                yield " " * bool(re.match(r"<(br|li|p|t[dh])\b", content)), content
+                yield "^" if content == "<sup>" else " " * bool(re.match(r"<(br|li|p|t[dh])\b", content)), content
             else:
                 yield (
                     "" if struck or unseen_until else content,

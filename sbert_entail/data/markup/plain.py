@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterable
 
 from sbert_entail.data.blocks import LINE, LIST_MARK, Block, verbatim
 
@@ -12,6 +13,9 @@ _MAN_PAGE_TITLE = re.compile(r"(?<=   )\S+\(\d\w*\)$")
 _OPTION = re.compile(r"\s*--?[A-Za-z0-9?]")
 _OPTION_BEFORE_ITS_TEXT = re.compile(r"\s*--?[\w?]\S*(?: \S+){0,4}(?:  |\t)\s*")
 _LONGEST_TITLE = 6  # In words
+_NARROWEST_WRAP, _LONGEST_STATEMENT = 30, 400  # In characters
+
+UNFINISHED = re.compile(r"(,|\b(a|an|and|are|as|at|by|for|from|in|is|of|on|or|than|that|the|to|was|with))$")
 
 
 def text_blocks(text: str) -> list[Block]:
@@ -52,6 +56,23 @@ def text_blocks(text: str) -> list[Block]:
     for block in blocks:
         block.plain = text[block.start : block.end]
     return blocks
+
+
+def is_prose(lines: Iterable[str]) -> bool:
+    """Whether one line in twenty is wrapped within a sentence, or is a whole paragraph. If not, each is a statement."""
+    head = [line.rstrip() for line in itertools.islice(lines, 1000)]
+    count = sum(len(line) > _LONGEST_STATEMENT and ". " in line for line in head)
+    widths: list[int] = []  # Of the lines just above, which broke off.
+    for line, below in itertools.pairwise([*head, ""]):
+        # Terse notes in lower case break off too, but have no full stop, and no even margin.
+        if widths and re.search(r"[.:!?]\W*( |$)", line) and min(widths) > 0.6 * max(*widths, len(line)):
+            count, widths = count + len(widths), []
+        goes_on = (
+            below.strip() and not LIST_MARK.match(below) and (below.strip()[0].islower() or UNFINISHED.search(line))
+        )
+        breaks_off = goes_on and len(line) >= _NARROWEST_WRAP and line[-1] not in ".!?"
+        widths = [*widths, len(line)] if breaks_off else []
+    return 20 * count > sum(map(bool, head))
 
 
 def _indent(line: str) -> int:

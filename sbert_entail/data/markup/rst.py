@@ -18,7 +18,7 @@ _TAGS = {
     **{"paragraph": "p", "list_item": "li", "literal": "code", "table": "table", "row": "tr", "entry": "td"},
     **dict.fromkeys(("literal_block", "doctest_block", "math_block"), "pre"),
     **dict.fromkeys(("term", "field_name", "option_group", "rubric"), "dt"),
-    **dict.fromkeys(("definition", "field_body", "description"), "dd"),
+    **dict.fromkeys(("definition", "field_body", "description", "block_quote"), "dd"),
     **{"thead": "thead", "tbody": "tbody"},
 }
 _UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.image, nodes.label, nodes.footnote_reference)
@@ -65,6 +65,8 @@ def _add_node(parent: Element, node: nodes.Node, lines_above: int, substitutions
             tag, line = f"h{min(_section_level(node), 6)}", line - 1  # Docutils gives the line of the underline.
         elif isinstance(node, nodes.title):
             tag = "caption"
+        elif _is_term(node):
+            tag = "dt"
         elif isinstance(node, nodes.row):
             line = min((cell.line for cell in node.findall(nodes.paragraph) if cell.line), default=0)
         has_line = line and (isinstance(node, (nodes.paragraph, nodes.title, nodes.row, nodes.term)) or tag == "pre")
@@ -89,6 +91,13 @@ def _add_unparsed(parent: Element, source: str, line: int) -> None:
     elif not _HOLDS_NO_TEXT.search(name):
         _add(parent, "dt", argument, line)
         _add_source(_add(parent, "dd", ""), body, line_above_body)
+
+
+def _is_term(node: nodes.Element) -> bool:
+    """A few words above an indented block. The blank line between them keeps docutils from seeing a definition."""
+    if not isinstance(node, nodes.paragraph) or not re.fullmatch(r"(\S+ ){0,3}\S*[^.:!\s]", node.astext()):
+        return False
+    return isinstance(node.next_node(descend=False, siblings=True), nodes.block_quote)
 
 
 def _section_level(node: nodes.Element) -> int:
