@@ -10,7 +10,6 @@ import click
 
 from sbert_entail.cli.parsing import Decorator, Options, Several, flag, together
 from sbert_entail.cli.paths import INPUT
-from sbert_entail.core.model_folder import means_ready_made
 from sbert_entail.data.columns import check_mapping
 from sbert_entail.data.sources import Request
 
@@ -55,6 +54,17 @@ def _where(context: click.Context, option: click.Parameter, pairs: list[tuple[st
     return where
 
 
+def _available_device(context: click.Context, option: click.Parameter, device: str | None) -> str | None:
+    if device not in (None, "cpu"):
+        import torch
+
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError) as error:
+            raise ValueError(f"The device {device!r} is not available here. Leave out --device.") from error
+    return device
+
+
 def count_option(name: str, help: str, default: int | None = None) -> Decorator:
     return click.option(name, type=positive, default=default, show_default=True, metavar="N", help=help)
 
@@ -67,20 +77,25 @@ def threshold_option(default: str) -> Decorator:
 model_option = click.option(
     "--model",
     type=INPUT,
-    callback=lambda context, option, name: None if name is None or means_ready_made(name) else name,
     metavar="MODEL",
-    help="A ready-made model's name, a folder or a Hub id.",
+    help="ready-made, ready-made-large, a folder or a Hub id.",
 )
 revision_option = click.option("--revision", help="A branch, tag or commit of a model on the Hub.")
 model_options = together(
     model_option,
     revision_option,
-    click.option("--device", help="cpu, cuda, ... By default, the best that the model can use."),
+    click.option(
+        "--device", callback=_available_device, help="cpu, cuda, ... By default, the best that the model can use."
+    ),
     count_option("--batch-size", "Texts encoded at once.", default=64),
 )
-judge_flag = flag("--judge", "Use the ready-made judge, or the one named by --model.")
+judge_flag = flag("--judge", "Take --model as the name of a judge.")
 judge_model_option = click.option(
-    "--judge-model", type=INPUT, metavar="JUDGE", help="Ask only this judge: a ready-made name, a folder or a Hub id."
+    "--judge-model",
+    type=INPUT,
+    metavar="JUDGE",
+    help="Ask only this judge: ready-made, ready-made-large, a folder or a Hub id. By default the small ready-made "
+    "judge answers where it is sure, and the large one otherwise.",
 )
 judge_options = together(judge_model_option, flag("--no-judge", "Let the vectors decide, which is faster and rougher."))
 where_option = click.option(

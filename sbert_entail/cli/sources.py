@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sbert_entail.cli.models import check_device, load_model
+from sbert_entail.cli.models import load_model
 from sbert_entail.cli.options import (
     count_option,
     encoding_option,
@@ -168,7 +168,6 @@ def _index(path: str, options: Options, *, is_saved: bool) -> Source:
     if options.save:
         check_target(options.save.expanduser(), own=None, overwrite=options.overwrite)
     if statements is None:
-        check_device(options.device)
         index = EntailmentIndex.load(path, load_model(options) if options.model or options.revision else None)
         if options.device and hasattr(index.model, "to"):
             index.model.to(options.device)

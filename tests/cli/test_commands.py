@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sbert_entail import LABELS, EntailmentModel
+from sbert_entail import LABELS, EntailmentModel, Judge
 from sbert_entail.cli.commands import predict
 from tests import parts
 
@@ -26,7 +26,7 @@ def notes():
 def test_what_train_saves_is_used_by_new_processes(cli, encoder, pairs_file):
     summary = cli("train", "--model", encoder, "--train", pairs_file, "--eval", pairs_file, "--output", "out", "--json")
     report = parts.python("-m", "sbert_entail", "evaluate", "--model", "out", "--data", pairs_file, "--json")
-    assert json.loads(report.stdout) == summary.json["eval"]
+    assert json.loads(report.stdout) == summary.json["eval"] | {"answered_by": "embeddings out"}
     lines = "".join(f"{premise}\t{hypothesis}\n" for premise, hypothesis in parts.PAIRS)
     labelled = parts.python("-m", "sbert_entail", "predict", "--model", "out", "--json", input=lines)
     assert [row["prediction"] for row in json.loads(labelled.stdout)] == list(
@@ -48,6 +48,36 @@ def test_one_pair(cli, saved, trained):
     np.testing.assert_allclose(
         [row[f"p_{label}"] for label in LABELS], trained.predict_proba(parts.PAIRS[0]), atol=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "answered_by"),
+    [
+        ([], "judge ready-made"),
+        (["--judge"], "judge ready-made"),
+        (["--judge", "--model", "ready-made"], "judge ready-made"),
+        (["--model", "ready-made-large"], "judge ready-made-large"),
+        (["--model", "ready-made"], "embeddings ready-made"),
+    ],
+)
+def test_the_judge_answers_unless_a_model_is_named(cli, onnx_model, judge, flags, answered_by):
+    pair = ("The gate is locked.", "The gate is not locked.")
+    model = Judge(answered_by.split()[1]) if answered_by.startswith("judge") else onnx_model
+    row = cli("predict", *pair, *flags, "--json").json
+    assert row["answered_by"] == answered_by
+    np.testing.assert_allclose([row[f"p_{label}"] for label in LABELS], model.predict_proba([pair])[0], atol=1e-5)
+    assert cli("predict", *pair, *flags).out.endswith(f"), by the {answered_by}\n")
+    labelled = table([["premise", "hypothesis", "label"], [*pair, "contradiction"]])
+    assert cli("predict", labelled, *flags).out.endswith(f"\t{answered_by}\n")
+    if model is not onnx_model:  # Embeddings are scored on torch, which is tested below.
+        assert cli("evaluate", "--data", labelled, *flags).out.endswith(f"Answered by the {answered_by}.\n")
+
+
+def test_download_prepares_both_judges(cli, onnx_model, judge, large_judge):
+    folders = cli("download", "--json").json
+    assert {"embeddings", "judge", "judge-large"} <= folders.keys()
+    assert Judge(folders["judge-large"]).fingerprint() == large_judge.fingerprint()
+    assert list(cli("download", "--only", "judge", "embeddings", "--json").json) == ["judge", "embeddings"]
 
 
 @pytest.mark.parametrize("kind", ["csv", "tsv", "json", "jsonl"])
@@ -93,7 +123,7 @@ def test_the_report_is_readable(cli, saved, pairs_file):
     report = cli("evaluate", "--model", saved, "--data", pairs_file, "--json").json
     text = cli("evaluate", "--model", saved, "--data", pairs_file).out
     assert text.startswith(f"Accuracy {report['accuracy']:.2%} on 64 pairs")
-    assert text.splitlines()[-1].split()[:4] == ["contradiction", *map(str, report["confusion_matrix"][2])]
+    assert text.splitlines()[-3].split()[:4] == ["contradiction", *map(str, report["confusion_matrix"][2])]
 
 
 def test_errors_are_one_line(cli, saved, encoder, notes, monkeypatch):

@@ -6,13 +6,17 @@ from typing import TextIO
 
 import click
 
-from sbert_entail.cli.parsing import Options, command
+from sbert_entail import ready_made
+from sbert_entail.cli.parsing import Options, Several, command
 from sbert_entail.cli.printing import print_json, print_table
-from sbert_entail.runtime.shipped import FOLDERS
+
+_MODELS = {model.folder.name: model for model in ready_made.available()}
 
 
 @command
-@click.option("--only", type=click.Choice(list(FOLDERS)), help="Prepare only this one.")
+@click.option(
+    "--only", cls=Several, type=click.Choice(list(_MODELS)), metavar="NAME", help=f"Of: {', '.join(_MODELS)}."
+)
 def download(options: Options, results: TextIO) -> None:
     """Download and prepare the ready-made models.
 
@@ -20,9 +24,8 @@ def download(options: Options, results: TextIO) -> None:
     """
     from sbert_entail.runtime.cache import ready_made_session
 
-    kinds = [options.only] if options.only else list(FOLDERS)
-    folders = {kind: str(ready_made_session(kind).folder.path) for kind in kinds}
+    folders = {name: str(ready_made_session(_MODELS[name]).path) for name in options.only or _MODELS}
     if options.json:
         print_json(folders, results)
     else:
-        print_table(list(folders.items()), results)
+        print_table([("model", "folder"), *folders.items()], results)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
 from sbert_entail.annotation.reading import read_judgements
-from sbert_entail.cli.models import load_predictor, load_torch_model
+from sbert_entail.cli.models import embeddings_name, load_predictor, load_torch_model
 from sbert_entail.cli.options import (
     data_options,
     data_request,
@@ -19,7 +19,7 @@ from sbert_entail.cli.options import (
 from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json, print_report, print_section
-from sbert_entail.core.terminal import number, percent
+from sbert_entail.core.terminal import number, percent, printable
 from sbert_entail.data.pairs import read_named
 
 
@@ -33,7 +33,10 @@ from sbert_entail.data.pairs import read_named
 @data_options
 @labels_option
 def evaluate(options: Options, results: TextIO) -> None:
-    """Score a model on labelled pairs."""
+    """Score a model on labelled pairs.
+
+    As in `predict`, the judge answers unless --model names embeddings. `--model ready-made` is the ready-made ones.
+    """
     if options.judgements or options.phenomena:
         _run_on_judgements(options, results)
         return
@@ -44,16 +47,24 @@ def evaluate(options: Options, results: TextIO) -> None:
 
     from sbert_entail.evaluation.report import evaluate_pairs
 
-    model = load_torch_model(options) if options.update_card else load_predictor(options)
+    carded = load_torch_model(options) if options.update_card else None
+    model, name = load_predictor(options, prefer_torch=True) if carded is None else (carded, embeddings_name(options))
     report = evaluate_pairs(model, data, options.batch_size)
-    (print_json if options.json else print_report)(report, results)
-    if options.update_card:
+    _print_accuracy(report, name, options, results)
+    if carded is not None:
         from sbert_entail.evaluation.evaluator import record_in_card
-        from sbert_entail.model.entailment_model import EntailmentModel, update_card
+        from sbert_entail.model.entailment_model import update_card
 
-        assert isinstance(model, EntailmentModel)
-        record_in_card(model, data.name, report, data.hub_id)
-        update_card(model, folder)
+        record_in_card(carded, data.name, report, data.hub_id)
+        update_card(carded, folder)
+
+
+def _print_accuracy(report: dict[str, Any], answered_by: str, options: Options, results: TextIO) -> None:
+    if options.json:
+        print_json(report | {"answered_by": answered_by}, results)
+    else:
+        print_report(report, results)
+        print(f"\nAnswered by the {printable(answered_by)}.", file=results)
 
 
 def _run_on_judgements(options: Options, results: TextIO) -> None:
@@ -64,13 +75,14 @@ def _run_on_judgements(options: Options, results: TextIO) -> None:
 
     from sbert_entail.evaluation import evaluate_judgements
 
-    report = evaluate_judgements(
-        load_predictor(options), judgements, batch_size=options.batch_size, show_progress_bar=True
-    )
-    if options.json:
-        print_json(report, results)
-        return
-    print_report(report, results)
+    model, name = load_predictor(options, prefer_torch=True)
+    report = evaluate_judgements(model, judgements, batch_size=options.batch_size, show_progress_bar=True)
+    _print_accuracy(report, name, options, results)
+    if not options.json:
+        _print_disagreement(report, results)
+
+
+def _print_disagreement(report: dict[str, Any], results: TextIO) -> None:
     for key in ("agreement", "direction"):
         rows = [[name, row["pairs"], percent(row["accuracy"])] for name, row in report[f"by_{key}"].items()]
         print_section([key, "pairs", "accuracy"], rows, results)

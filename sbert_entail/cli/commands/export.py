@@ -8,7 +8,6 @@ import click
 
 from sbert_entail.cli.models import load_torch_model, wants_judge
 from sbert_entail.cli.options import (
-    judge_flag,
     model_option,
     revision_option,
 )
@@ -21,13 +20,14 @@ from sbert_entail.core.terminal import printable
 @command
 @model_option
 @revision_option
-@judge_flag
+@flag("--judge", "Export a judge: the ready-made one, or the one that --model names.")
 @click.option("--output", type=OUTPUT, required=True, metavar="FOLDER", help="The folder to write.")
 @flag("--float32", "Do not round the weights to int8: exact, but slower.")
 @flag("--overwrite", "Replace a model that is in --output.")
 def export(options: Options, results: TextIO) -> None:
     """Turn a model or a judge into a folder that runs without torch."""
-    from sbert_entail.runtime.folder import check_target, is_exported
+    from sbert_entail.runtime.backends import check_target
+    from sbert_entail.runtime.exported import is_exported
 
     options.device = "cpu"
     if options.model and is_exported(options.model):

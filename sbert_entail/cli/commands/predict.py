@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import logging
 import os
 import re
 import sys
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from sbert_entail.cli.models import load_predictor, load_torch_model
+from sbert_entail.cli.models import embeddings_name, load_predictor, load_torch_model
 from sbert_entail.cli.options import (
     data_options,
     data_request,
@@ -25,7 +26,7 @@ from sbert_entail.cli.paths import INPUT, OUTPUT, refuse_to_overwrite
 from sbert_entail.cli.printing import print_json, write_rows
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.labels import LABELS
-from sbert_entail.core.terminal import uses_colour
+from sbert_entail.core.terminal import printable, uses_colour
 from sbert_entail.core.texts import clean_text
 from sbert_entail.data.pairs import stream_pairs
 
@@ -33,9 +34,11 @@ if TYPE_CHECKING:
     from sbert_entail.evaluation.report import PairClassifier
     from sbert_entail.model.entailment_model import EntailmentModel
 
+logger = logging.getLogger(__name__)
+
 CHUNK, _EXPLAINED_CHUNK = 2048, 16
 _KINDS = ("csv", "tsv", "json", "jsonl")
-_ADDED = ("prediction", *(f"p_{label}" for label in LABELS))
+_ADDED = ("prediction", *(f"p_{label}" for label in LABELS), "answered_by")
 
 
 @command
@@ -48,7 +51,11 @@ _ADDED = ("prediction", *(f"p_{label}" for label in LABELS))
 @flag("--explain", "Say what each score of the embeddings adds, and which words carry it.")
 @data_options
 def predict(options: Options, results: TextIO) -> None:
-    """Label one pair, a file of pairs, or standard input."""
+    """Label one pair, a file of pairs, or standard input.
+
+    The judge answers unless --model names embeddings, and the output says which did. `--model ready-made` is the
+    ready-made embeddings, which are faster and rougher, and `--model ready-made-large` is the large judge.
+    """
     kind = _output_kind(options)
     is_pair = len(options.texts) == 2
     is_one_sentence = len(options.texts) == 1 and _is_sentence(options.texts[0])
@@ -70,12 +77,15 @@ def predict(options: Options, results: TextIO) -> None:
     first = next(chunks, [])  # A fault near the top shows before the slow loading of the model.
     columns = list(dict.fromkeys([*columns, *(key for _, _, row in first for key in row)]))
     explainer = load_torch_model(options) if options.explain else None
-    model = load_predictor(options, fast=True) if explainer is None else explainer
+    model, name = load_predictor(options) if explainer is None else (explainer, embeddings_name(options))
     if explainer is not None and is_pair and not (options.json or options.output):
+        logger.info("Answered by the %s, since a judge's answer cannot be explained.", name)
         print(explainer.explain(*first[0][:2]).to_text(colour=uses_colour(results)), file=results)
         return
     explained = None if explainer is None else functools.partial(_explanation, explainer, kind)
-    labelled = _labelled(model, itertools.chain([first], chunks), added, options.batch_size, explained, quiet=is_pair)
+    labelled = _labelled(
+        model, name, itertools.chain([first], chunks), added, options.batch_size, explained, quiet=is_pair
+    )
     if options.output:
         with atomic_file(options.output) as stream:
             write_rows(labelled, [*columns, *added], kind, stream)
@@ -86,7 +96,7 @@ def predict(options: Options, results: TextIO) -> None:
     else:
         row = next(labelled)
         shares = ", ".join(f"{label} {row['p_' + label]:.3f}" for label in LABELS)
-        print(f"{row['prediction']} ({shares})", file=results)
+        print(f"{row['prediction']} ({shares}), by the {printable(name)}", file=results)
 
 
 def _is_sentence(text: str) -> bool:
@@ -122,6 +132,7 @@ def _explanation(model: EntailmentModel, kind: str, premise: str, hypothesis: st
 
 def _labelled(
     model: PairClassifier,
+    name: str,
     chunks: Iterator[list[tuple[str, str, dict[str, Any]]]],
     added: Sequence[str],
     batch_size: int,
@@ -137,6 +148,6 @@ def _labelled(
                 probabilities = model.predict_proba([pair[:2] for pair in chunk], batch_size=batch_size)
             progress.update(len(chunk))
             for (premise, hypothesis, row), shares in zip(chunk, probabilities, strict=True):
-                values = [LABELS[shares.argmax()], *(round(share, 6) for share in shares.tolist())]
+                values = [LABELS[shares.argmax()], *(round(share, 6) for share in shares.tolist()), name]
                 values += [explained(premise, hypothesis)] if explained else []
                 yield row | dict(zip(added, values, strict=True))

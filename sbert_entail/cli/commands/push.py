@@ -6,6 +6,7 @@ from typing import Any, TextIO
 
 import click
 
+from sbert_entail.cli.models import wants_judge
 from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.printing import print_json
 from sbert_entail.core.terminal import printable
@@ -24,7 +25,7 @@ def push(options: Options, results: TextIO) -> None:
 
     The token comes from `hf auth login` or HF_TOKEN.
     """
-    from sbert_entail.runtime.folder import is_exported, is_judge
+    from sbert_entail.runtime.exported import is_exported
 
     arguments: dict[str, Any] = {
         "private": options.private or None,
@@ -32,7 +33,7 @@ def push(options: Options, results: TextIO) -> None:
         "exist_ok": options.overwrite,
         "revision": options.revision,
     }
-    if is_judge(options.model):
+    if wants_judge(options):
         from sbert_entail.runtime.judge import Judge
 
         url = Judge(options.model, device="cpu").push_to_hub(options.repo, license=options.license, **arguments)

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import click
 
+from sbert_entail import ready_made
 from sbert_entail.cli.models import load_predictor
 from sbert_entail.cli.options import (
     folder_options,
@@ -39,7 +40,8 @@ def transfer(options: Options, results: TextIO) -> None:
 
     from sbert_entail.paper.scoring import accuracy, outcomes
 
-    model = load_predictor(options)
+    options.model = options.model or ready_made.DEFAULT  # The paper's figures are those of embeddings.
+    model, _ = load_predictor(options, prefer_torch=True)
     sets: dict[str, Any] = {}
     for name, data in found.items():
         logger.info("Scoring %s.", name)
