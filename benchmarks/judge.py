@@ -18,7 +18,7 @@ from sentence_transformers import SentenceTransformer
 from benchmarks.common import ROOT, command, write_result
 from sbert_entail import Judge
 from sbert_entail.core.labels import ADMITS, CONTRADICTION, ENTAILMENT, LABELS
-from sbert_entail.training.written import Pair
+from sbert_entail.training.replay import Pair
 from shipped.judge.mixture import HELD_OUT
 from shipped.pairs import neighbours, values
 from shipped.pairs.public import read_pairs

@@ -12,7 +12,7 @@ from sbert_entail.core.terminal import printable
 from sbert_entail.data.pairs import LabelledPairs, NamedPairs
 from sbert_entail.evaluation.report import decide
 from sbert_entail.training.output import Run
-from sbert_entail.training.written import written_pairs
+from sbert_entail.training.replay import written_pairs
 
 # A judge on torch reads about 30 pairs a second, and reads these before and after training.
 MOST_COMPARED = 600

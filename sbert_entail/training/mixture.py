@@ -24,7 +24,7 @@ from sbert_entail.training.edits.lexicon import Lexicon
 from sbert_entail.training.edits.swaps import make_swaps
 from sbert_entail.training.recipe import Recipe
 from sbert_entail.training.teacher import Teacher
-from sbert_entail.training.written import written_pairs
+from sbert_entail.training.replay import written_pairs
 
 logger = logging.getLogger(__name__)
 

@@ -25,7 +25,7 @@ from sbert_entail.training.output import Run
 from sbert_entail.training.recipe import Recipe, load_recipe
 from sbert_entail.training.run import calibrate_and_evaluate, fit
 from sbert_entail.training.starting_model import LOSS_SETTINGS, build_model
-from sbert_entail.training.written import Pair, as_labelled
+from sbert_entail.training.replay import Pair, as_labelled
 from shipped.embeddings.blend import blend
 from shipped.embeddings.mixture import Parts, for_topic_pass, mixture
 from shipped.embeddings.topic_loss import EntailmentAndTopicLoss

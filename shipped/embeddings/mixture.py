@@ -17,7 +17,7 @@ from sbert_entail.training.edits.families import MinimalPair, make_families, voc
 from sbert_entail.training.edits.lexicon import Lexicon
 from sbert_entail.training.edits.swaps import make_swaps
 from sbert_entail.training.mixture import confirmed
-from sbert_entail.training.written import KINDS, Family, Pair, families
+from sbert_entail.training.replay import KINDS, Family, Pair, families
 from shipped.judge.mixture import HELD_OUT
 from shipped.pairs import neighbours, passages, roles, values
 from shipped.pairs.public import read_pairs, read_sentences

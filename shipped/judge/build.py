@@ -23,7 +23,7 @@ from sbert_entail.runtime.adapter import FILE
 from sbert_entail.runtime.quantities import in_same_units
 from sbert_entail.training.judge.recipe import load_judge_recipe
 from sbert_entail.training.judge.trainer import Adapter, Example, apply_adapter, train_adapter
-from sbert_entail.training.written import families
+from sbert_entail.training.replay import families
 from shipped.judge.mixture import HELD_OUT, mixture
 from shipped.pairs.public import read_pairs
 

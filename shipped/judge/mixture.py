@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sbert_entail.core.labels import ENTAILMENT
 from sbert_entail.runtime.quantities import in_same_units
-from sbert_entail.training.written import Family, Pair
+from sbert_entail.training.replay import Family, Pair
 from shipped.pairs import neighbours, passages, roles, values
 from shipped.pairs.public import read_pairs, read_sentences
 

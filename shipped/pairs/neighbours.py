@@ -9,7 +9,7 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from sbert_entail.core.labels import NEUTRAL
-from sbert_entail.training.written import Pair
+from sbert_entail.training.replay import Pair
 
 _ENCODER, _REVISION = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 _NEAREST = 8

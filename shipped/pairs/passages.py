@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NEUTRAL, NOT_ENTAILMENT
-from sbert_entail.training.written import Family, Pair
+from sbert_entail.training.replay import Family, Pair
 
 CONFLICTS = ("value", "negation", "opposite", "reversed")
 _LOOK_ALIKES = ("subject", "condition", "aspect", "also")

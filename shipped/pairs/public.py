@@ -7,7 +7,7 @@ import json
 import re
 from pathlib import Path
 
-from sbert_entail.training.written import Pair
+from sbert_entail.training.replay import Pair
 
 _LONGEST_PAIR = 420
 _SPACING = [

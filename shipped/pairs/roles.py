@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NEUTRAL
-from sbert_entail.training.written import Pair
+from sbert_entail.training.replay import Pair
 
 _OF_THE_REVERSE = {"exclusive": CONTRADICTION, "open": NEUTRAL, "mutual": ENTAILMENT}
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NOT_ENTAILMENT
-from sbert_entail.training.written import Family, Pair
+from sbert_entail.training.replay import Family, Pair
 
 _MONTHS, _DAYS = list(calendar.month_name)[1:], list(calendar.day_name)
 _MONTH = "|".join(month for month in _MONTHS if month != "May")

@@ -26,7 +26,7 @@ from sbert_entail.training.changes import Change, compare, sets_to_compare
 from sbert_entail.training.judge.recipe import JudgeRecipe
 from sbert_entail.training.judge.trainer import Example, apply_adapter, train_adapter
 from sbert_entail.training.output import CHECKPOINTS, Run, check_output, claim_output
-from sbert_entail.training.written import written_pairs
+from sbert_entail.training.replay import written_pairs
 
 
 def train_judge(recipe: JudgeRecipe, run: Run) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 import csv
 import json
 
-from sbert_entail.training.written import KINDS, Family, families
+from sbert_entail.training.replay import KINDS, Family, families
 from tests import parts
 
 
