@@ -3,88 +3,109 @@
 from __future__ import annotations
 
 import itertools
-import math
 import random
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from accelerate import PartialState
 from sentence_transformers.base.sampler import DefaultBatchSampler
+
+from sbert_entail.training.recipe import JudgeRecipe, Recipe
 
 _LARGEST_FAMILY = 8
 _NEIGHBOURS = 3
 _SORTED_BATCHES = 50
+# A judge's batch holds `batch_size` pairs of up to this many characters, or fewer pairs that are longer.
+_USUAL_CHARACTERS = 140
+
+
+def choose_sampler(recipe: Recipe) -> type | str:
+    if isinstance(recipe, JudgeRecipe):
+        return EqualCostSampler
+    return MiningSampler if recipe.mine else LengthSampler if recipe.group_by_length else "batch_sampler"
 
 
 class _Sampler(DefaultBatchSampler):
+    """Each epoch has its own seeded order, so that a resumed run sees the same batches."""
+
     def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(dataset, *args, **kwargs)
-        self._rows = len(dataset["premise"])
+        self.pairs: list[tuple[str, str]] = list(zip(dataset["premise"][:], dataset["hypothesis"][:], strict=True))
 
-    def __len__(self) -> int:
-        return int((math.floor if self.drop_last else math.ceil)(self._rows / self.batch_size))
+    def __iter__(self) -> Iterator[list[int]]:
+        return iter(self.batches(random.Random(f"{self.seed} {self.epoch}")))
+
+    def batches(self, generator: random.Random) -> list[list[int]]:
+        raise NotImplementedError
 
 
 class LengthSampler(_Sampler):
     """Premises of like length share a batch. The hypothesis is left out, since its length gives away the label."""
 
-    def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
-        super().__init__(dataset, *args, **kwargs)
-        self._lengths = [len(premise) for premise in dataset["premise"][:]]
-
-    def __iter__(self) -> Iterator[list[int]]:
-        generator = random.Random(f"{self.seed} {self.epoch}")
-        rows = generator.sample(range(self._rows), self._rows)[: len(self) * self.batch_size]
-        batches, span = [], _SORTED_BATCHES * self.batch_size
-        for start in range(0, len(rows), span):
-            alike = sorted(rows[start : start + span], key=self._lengths.__getitem__)
-            batches += [alike[first : first + self.batch_size] for first in range(0, len(alike), self.batch_size)]
+    def batches(self, generator: random.Random) -> list[list[int]]:
+        batches, rows = [], generator.sample(range(len(self.pairs)), len(self.pairs))
+        for span in _split(rows, _SORTED_BATCHES * self.batch_size):
+            batches += _split(sorted(span, key=lambda row: len(self.pairs[row][0])), self.batch_size)
         generator.shuffle(batches)
-        return iter(batches)
+        return batches
 
 
-class FamilySampler(_Sampler):
-    """Keeps each family in one batch: consecutive rows that share a sentence, which is then encoded once."""
+class MiningSampler(_Sampler):
+    """Families that share a rare word share a batch. They are hard negatives: on one subject, but not in conflict.
 
-    def __init__(self, dataset: Any, *args: Any, **kwargs: Any) -> None:
-        super().__init__(dataset, *args, **kwargs)
-        self._pairs: list[tuple[str, str]] = list(zip(dataset["premise"][:], dataset["hypothesis"][:], strict=True))
-        self._families: list[list[int]] = []
-        texts: set[str] = set()
-        for row, pair in enumerate(self._pairs):
-            if texts.isdisjoint(pair) or len(self._families[-1]) == _LARGEST_FAMILY:
-                self._families.append([])
-                texts.clear()
-            self._families[-1].append(row)
-            texts.update(pair)
+    A family is a few consecutive pairs that share a sentence. It stays together, so that the sentence is encoded once.
+    """
 
-    def __iter__(self) -> Iterator[list[int]]:
-        generator = random.Random(f"{self.seed} {self.epoch}")
-        blocks = self._blocks(generator)
-        generator.shuffle(blocks)
-        rows = list(itertools.chain.from_iterable(blocks))
-        for batch in range(len(self)):
-            yield rows[batch * self.batch_size : (batch + 1) * self.batch_size]
-
-    def _blocks(self, generator: random.Random) -> list[list[int]]:
-        return list(self._families)
-
-
-class MiningSampler(FamilySampler):
-    """Families that share a rare word share a batch too. They are hard negatives: on one subject, not in conflict."""
-
-    def _blocks(self, generator: random.Random) -> list[list[int]]:
-        words = [sorted(set(re.findall(r"\w+", " ".join(self._pairs[rows[0]]).lower()))) for rows in self._families]
+    def batches(self, generator: random.Random) -> list[list[int]]:
+        families = self._families()
+        words = [sorted(set(re.findall(r"\w+", " ".join(self.pairs[rows[0]]).lower()))) for rows in families]
         counts = Counter(itertools.chain.from_iterable(words))
 
-        def key(family: int) -> tuple[str, float]:
+        def rare_word(family: int) -> tuple[str, float]:
             shared = [word for word in words[family] if counts[word] >= _NEIGHBOURS]
             weights = [1 / counts[word] for word in shared]
             return generator.choices(shared, weights)[0] if shared else "", generator.random()
 
-        order = sorted(range(len(words)), key=key)
-        return [
-            [row for family in order[start : start + _NEIGHBOURS] for row in self._families[family]]
-            for start in range(0, len(order), _NEIGHBOURS)
-        ]
+        blocks = _split(sorted(range(len(families)), key=rare_word), _NEIGHBOURS)
+        generator.shuffle(blocks)
+        return _split([row for block in blocks for family in block for row in families[family]], self.batch_size)
+
+    def _families(self) -> list[list[int]]:
+        families: list[list[int]] = []
+        texts: set[str] = set()
+        for row, pair in enumerate(self.pairs):
+            if texts.isdisjoint(pair) or len(families[-1]) == _LARGEST_FAMILY:
+                families.append([])
+                texts.clear()
+            families[-1].append(row)
+            texts.update(pair)
+        return families
+
+
+class EqualCostSampler(_Sampler):
+    """Pairs of like length share a batch, and a batch of long pairs holds fewer, so that all steps cost the same."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Given a batch size, Accelerate would skip every batch that is smaller.
+        self._most, self.batch_size = self.batch_size, None
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def batches(self, generator: random.Random) -> list[list[int]]:
+        lengths = [len(premise) + len(hypothesis) for premise, hypothesis in self.pairs]
+        batches: list[list[int]] = []
+        for row in sorted(range(len(lengths)), key=lambda row: (lengths[row], generator.random())):
+            if not batches or len(batches[-1]) >= self._most * min(1, _USUAL_CHARACTERS / lengths[row]):
+                batches.append([])
+            batches[-1].append(row)
+        generator.shuffle(batches)
+        # All processes must take the same steps, so a few batches may come twice.
+        return batches + generator.choices(batches, k=-len(batches) % PartialState().num_processes)
+
+
+def _split(rows: list[int], size: int) -> list[list[int]]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

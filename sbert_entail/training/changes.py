@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from sbert_entail.core.terminal import printable
-from sbert_entail.data.pairs import LabelledPairs, NamedPairs
+from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.evaluation.report import decide
+from sbert_entail.training.mixture import sample
 from sbert_entail.training.output import Run
-from sbert_entail.training.replay import written_pairs
+from sbert_entail.training.replay import everyday_pairs
 
 # A judge on torch reads about 30 pairs a second, and reads these before and after training.
 MOST_COMPARED = 600
@@ -47,13 +46,10 @@ class Change:
 
 def sets_to_compare(run: Run) -> list[NamedPairs]:
     """The run's own pairs, to show the gain, and everyday pairs that nothing is trained on, to show the loss."""
-    first = run.train[0]
+    first, everyday = run.train[0], sample(everyday_pairs(held_out=True), MOST_COMPARED)
     seen = f"{first.name} (trained on, so too hopeful; give pairs to evaluate on)"
-    everyday = NamedPairs("Everyday pairs (held out, model-labelled)", None, _some_of(written_pairs(held_out=True)))
-    return [
-        run.eval or NamedPairs(seen, None, _some_of(first.pairs)),
-        everyday,
-    ]
+    own = run.eval or NamedPairs(seen, None, sample(first.pairs, MOST_COMPARED))
+    return [own, NamedPairs("Everyday pairs (held out, model-labelled)", None, everyday)]
 
 
 def compare(data: NamedPairs, before: np.ndarray, after: np.ndarray) -> Change:
@@ -61,13 +57,3 @@ def compare(data: NamedPairs, before: np.ndarray, after: np.ndarray) -> Change:
     was_right, is_right = (decide(data.pairs, answers) == data.pairs.labels for answers in (before, after))
     gained, forgotten = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
     return Change(data.name, len(is_right), float(was_right.mean()), float(is_right.mean()), gained, forgotten)
-
-
-def describe(changes: Iterable[Change]) -> str:
-    """A line for each change."""
-    return "\n".join(map(str, changes))
-
-
-def _some_of(pairs: LabelledPairs) -> LabelledPairs:
-    rows = range(len(pairs.labels))
-    return pairs.select(random.Random(0).sample(rows, min(len(rows), MOST_COMPARED)))

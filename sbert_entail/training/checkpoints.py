@@ -65,6 +65,11 @@ class ResumableTrainer(Trainer):
             (checkpoint / CHECKPOINT_MARK).touch()
         super().save_model(output_dir, *args, **kwargs)
 
+    def _save(self, *args: Any, **kwargs: Any) -> None:
+        """Transformers calls this on every rank, and sentence-transformers expects it on the first alone."""
+        if self.args.should_save:
+            super()._save(*args, **kwargs)
+
     def _remove_unfinished_checkpoints(self) -> None:
         """Left in place, they would count towards the limit and push out a whole one."""
         for path in own_checkpoints(self.args.output_dir):

@@ -19,7 +19,7 @@ from sbert_entail.scores import all_scores, log_odds, pair_scores
 _BLOCK = 48
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class InBatchLoss:
     """The terms that ``EntailmentLoss`` adds to the cross-entropy. Its docstring explains the settings."""
 

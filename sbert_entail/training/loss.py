@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -78,9 +78,7 @@ class EntailmentLoss(nn.Module):
         if not (math.isfinite(head_learning_rate) and head_learning_rate >= 0):
             raise ValueError(f"head_learning_rate must be 0 or more, not {head_learning_rate!r}. The paper uses 0.006.")
         self.head_learning_rate = head_learning_rate
-        self.unrelated_weight, self.ranking_weight, self.self_weight = unrelated_weight, ranking_weight, self_weight
-        self.ranking_scale, self.ranking_margin = ranking_scale, ranking_margin
-        self._in_batch()  # Refuses a bad weight now, and not at the first step.
+        self._in_batch = InBatchLoss(unrelated_weight, ranking_weight, ranking_scale, ranking_margin, self_weight)
         self.labels = None if labels is None else tuple(parse_meanings(labels).values())
         given = {"scores": None if scores is None else choose_scores(scores), "scale": scale, "init": init}
         self._head_options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
@@ -103,7 +101,7 @@ class EntailmentLoss(nn.Module):
             "scores": list(head.scores),
             "scale": head.scale,
             "init": head.init,
-            **asdict(self._in_batch()),
+            **asdict(self._in_batch),
         }
 
     def forward(self, sentence_features: Iterable[Features], labels: Tensor | None) -> Tensor:
@@ -136,7 +134,7 @@ class EntailmentLoss(nn.Module):
             head.observe(scores[labelled])
             self._hook_optimizers()  # A copy of this loss has a new head, which has no hooks yet.
         losses = cross_entropy(logits(scores[labelled]), targets[labelled])
-        in_batch = self._in_batch()(premises, hypotheses, texts, targets, head.scale, logits)
+        in_batch = self._in_batch(premises, hypotheses, texts, targets, head.scale, logits)
         return losses.sum() / max(1, len(losses)) + in_batch
 
     @contextmanager
@@ -173,9 +171,6 @@ class EntailmentLoss(nn.Module):
     def _hook_optimizers(self) -> None:
         if self._needs_hooks:
             hook_optimizers(self.head, self.head_learning_rate)
-
-    def _in_batch(self) -> InBatchLoss:
-        return InBatchLoss(**{setting.name: getattr(self, setting.name) for setting in fields(InBatchLoss)})
 
     def _targets(self, labels: Tensor | None, count: int) -> Tensor:
         if labels is None:

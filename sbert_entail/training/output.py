@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -14,6 +15,8 @@ from typing import Any
 from sbert_entail.core.files import STAGING_PREFIX, atomic_file
 from sbert_entail.core.model_folder import RIVAL_FILE
 from sbert_entail.data.pairs import NamedPairs
+
+logger = logging.getLogger(__name__)
 
 CHECKPOINTS = "checkpoints"
 # An empty file in each checkpoint that our trainers write.
@@ -72,10 +75,11 @@ def check_output(output: Path, *, resume: bool, overwrite: bool) -> None:
         raise FileExistsError(f"{output} is not empty. Give a new folder, or add {advice} to replace the model in it.")
 
 
-def claim_output(output: Path, settings: dict[str, Any], *, resume: bool) -> None:
-    """Record what the run is, so that ``--resume`` with other data or settings is refused."""
-    record = output / CHECKPOINTS / _RECORD
-    if resume and own_checkpoints(record.parent):
+def claim_output(run: Run, settings: dict[str, Any], digest: str) -> None:
+    """Record the run's settings and the ``digest`` of its data, so that ``--resume`` with others is refused."""
+    record = run.output / CHECKPOINTS / _RECORD
+    settings = settings | {"the data's digest": digest[:16], "revision": run.revision}
+    if run.resume and own_checkpoints(record.parent):
         try:
             before = json.loads(record.read_bytes())["settings"]
         except (ValueError, KeyError, TypeError) as error:
@@ -89,9 +93,11 @@ def claim_output(output: Path, settings: dict[str, Any], *, resume: bool) -> Non
         ]
         if changed:
             raise ValueError(
-                f"Cannot resume the run in {output}: {'; '.join(changed)}. Repeat its command with --resume."
+                f"Cannot resume the run in {run.output}: {'; '.join(changed)}. Repeat its command with --resume."
             )
     else:
+        if run.resume:
+            logger.info("Starting from the first step, since %s holds no checkpoint.", record.parent)
         for checkpoint in own_checkpoints(record.parent):
             shutil.rmtree(checkpoint)
     with atomic_file(record) as stream:

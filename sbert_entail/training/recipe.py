@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -24,40 +24,35 @@ from pydantic import (
 )
 
 _FOLDER = resources.files("sbert_entail.training").joinpath("recipes")
-_KINDS = ("embeddings", "judge")
+# For each kind of recipe, the recipes that it starts from.
+_BASES = {"embeddings": ["default"], "judge": ["default", "judge"]}
+JUDGE_SETTINGS = (
+    *("model", "train", "max_train", "shares", "epochs", "max_steps", "replay", "batch_size", "gradient_accumulation"),
+    *("learning_rate", "warmup", "schedule", "lora_rank", "precision", "seed", "save_steps", "log_steps"),
+)
+
+
+def _as_tuple(value: object) -> tuple[object, ...]:
+    return tuple(value) if isinstance(value, (list, tuple)) else (value,)
+
 
 _Item = TypeVar("_Item")
-_Settings = TypeVar("_Settings", bound="Settings")
 # A list of values, or one value alone.
-Several = Annotated[
-    tuple[_Item, ...], BeforeValidator(lambda value: tuple(value) if isinstance(value, (list, tuple)) else (value,))
-]
+Several = Annotated[tuple[_Item, ...], BeforeValidator(_as_tuple)]
 
 
-class Settings(BaseModel):
-    """The base class of the settings of each kind of recipe."""
+class Recipe(BaseModel):
+    """The settings of a run. The defaults are in ``recipes/default.toml``."""
 
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _read_whole_floats_as_integers(cls, value: object) -> object:
-        """TOML reads ``1e4`` as a float."""
-        return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
-
-
-class Recipe(Settings):
-    """The settings for training embeddings. The defaults are in ``recipes/default.toml``."""
-
-    model: str = Field(description="the encoder to start from: a folder, a Hub id or ready-made")
+    model: str = Field(description="the model to start from: a folder, a Hub id or a ready-made name")
     train: Several[str] = Field(description="the training pairs: files, folders, Hub ids or known names such as snli")
     max_train: NonNegativeInt = Field(description="train on a seeded random sample of this many pairs; 0 is all")
     shares: Several[PositiveFloat] = Field(description="each data set's share of that sample; by default its size")
     epochs: PositiveFloat = Field(description="passes over the training pairs")
     repeats: PositiveInt = Field(description="how often each training pair comes in one pass")
-    replay: NonNegativeFloat = Field(
-        description="against forgetting, mix in this many everyday pairs for each training pair"
-    )
+    replay: NonNegativeFloat = Field(description="mix in this many everyday pairs for each training pair")
     max_steps: NonNegativeInt = Field(description="stop after this many optimizer steps; 0 leaves it to the epochs")
     batch_size: PositiveInt = Field(description="pairs in a batch, on each process")
     group_by_length: bool = Field(
@@ -101,13 +96,7 @@ class Recipe(Settings):
     )
     self_weight: NonNegativeFloat = Field(description="teach that a sentence entails itself")
     mine: bool = Field(description="put pairs that share a rare word in one batch, as hard negatives")
-    minimal_pairs: NonNegativeInt = Field(
-        le=1_000_000, description="add up to this many families of pairs that differ by one edit"
-    )
-    word_swaps: NonNegativeInt = Field(
-        le=1_000_000, description="add up to this many families of swaps that cover the lexicon"
-    )
-    teacher: str = Field(description="a cross-encoder that checks minimal pairs and swaps; with none, all are kept")
+    teacher: str = Field(description="a judge or NLI cross-encoder to learn from, with --distil-weight")
     distil_weight: NonNegativeFloat = Field(
         le=1, description="the share of each label that the teacher's probabilities replace"
     )
@@ -129,21 +118,29 @@ class Recipe(Settings):
     save_steps: PositiveInt = Field(description="write a checkpoint every so many steps")
     log_steps: PositiveInt = Field(description="log the loss and the rates every so many steps")
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_whole_floats_as_integers(cls, value: object) -> object:
+        """TOML reads ``1e4`` as a float."""
+        return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
-        if not self.train:
-            raise ValueError("The recipe names no training pairs. Give --train.")
-        if self.distil_weight and not self.teacher:
-            raise ValueError("--distil-weight needs a cross-encoder to learn from. Give --teacher.")
+        if bool(self.distil_weight) != bool(self.teacher):
+            raise ValueError("--teacher and --distil-weight go together. Give both, or neither.")
         if self.calibrate_bias and not self.calibrate:
             raise ValueError("--calibrate-bias is a part of --calibrate. Add that, or set --calibrate-bias 0.")
-        if self.group_by_length and (self.mine or self.minimal_pairs or self.word_swaps):
-            raise ValueError("--mine, --minimal-pairs and --word-swaps make their own batches. Drop --group-by-length.")
+        if self.group_by_length and self.mine:
+            raise ValueError("--mine makes its own batches. Drop --group-by-length.")
         if self.lora_rank and self.freeze_encoder:
             raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
-        if self.replay and self.new_head:
-            raise ValueError("--replay keeps what a trained head knows, and --new-head discards it. Leave one out.")
         return self
+
+
+class JudgeRecipe(Recipe):
+    """A recipe with ``kind = "judge"``. It trains an adapter on a cross-encoder, and takes ``JUDGE_SETTINGS``."""
+
+    lora_rank: PositiveInt
 
 
 def recipe_names() -> list[str]:
@@ -151,53 +148,34 @@ def recipe_names() -> list[str]:
 
 
 def recipe_kind(name: str) -> str:
-    """What a recipe trains, as its ``kind`` says: "embeddings", the default, or "judge"."""
-    kind = _read(name).get("kind", _KINDS[0])
-    if kind not in _KINDS:
-        raise ValueError(f"The recipe {name} sets kind to {kind!r}. It should be {' or '.join(map(repr, _KINDS))}.")
-    return str(kind)
+    return str(_read(name).get("kind", "embeddings"))
 
 
 def load_recipe(name: str = "default", overrides: Mapping[str, object] | None = None) -> Recipe:
-    """The settings of a recipe for embeddings. ``name`` is one of ``recipe_names()``, or a TOML file."""
-    return load_settings(Recipe, "default", name, overrides)
-
-
-def load_settings(
-    settings_class: type[_Settings], base: str, name: str, overrides: Mapping[str, object] | None = None
-) -> _Settings:
-    """The recipe ``base``, then the recipe ``name``, then ``overrides``, each on top of those before it.
+    """The defaults, then the recipe ``name``, then ``overrides``. ``name`` is one of ``recipe_names()``, or a file.
 
     A recipe's ``[frozen]`` table applies on top of that recipe when the encoder is frozen.
     """
-    if recipe_kind(name) != recipe_kind(base):
-        raise ValueError(f"The recipe {name} is of the kind {recipe_kind(name)!r}. Give one like {base!r}.")
-    given = _by_field_name(settings_class, overrides or {}, "The run")
-    layers = []
-    for recipe in (base, name):
-        table, source = _read(recipe), f"The recipe {recipe}"
-        table.pop("kind", None)
-        frozen = table.pop("frozen") if isinstance(table.get("frozen"), dict) else {}
-        usual, frozen = (_by_field_name(settings_class, part, source) for part in (table, frozen))
-        layers.append((source, usual, frozen))
-    is_frozen = (layers[0][1] | layers[1][1] | given).get("freeze_encoder")
+    own, given = _read(name), _as_field_names(overrides or {})
+    if (kind := str(own.pop("kind", "embeddings"))) not in _BASES:
+        raise ValueError(f"The recipe {name} sets kind to {kind!r}. It should be 'embeddings' or 'judge'.")
+    known = JUDGE_SETTINGS if kind == "judge" else tuple(Recipe.model_fields)
+    _refuse_unknown([*(key for key in own if key != "frozen"), *own.get("frozen", ())], known, f"The recipe {name}")
+    _refuse_unknown(given, known, "The run")
     values: dict[str, Any] = {}
-    sources: dict[str, str] = {}
-    for source, usual, frozen in layers:
-        layer = usual | frozen if is_frozen else usual
-        values |= layer
-        sources |= dict.fromkeys(layer, source)
-    if "shares" in values and "train" in given and _count(given["train"]) != _count(values["train"]):
+    for table in (*map(_read, _BASES[kind]), own):
+        values |= table | (table.get("frozen", {}) if (own | given).get("freeze_encoder") else {})
+    if "train" in given and len(_as_tuple(given["train"])) != len(_as_tuple(values["train"])):
         values["shares"] = ()  # They were for the recipe's own data sets.
+    settings = {key: given.get(key, values[key]) for key in Recipe.model_fields}
     try:
-        return settings_class.model_validate(values | given)
+        return (JudgeRecipe if kind == "judge" else Recipe).model_validate(settings)
     except ValidationError as error:
         fault = error.errors()[0]
         if not fault["loc"]:
             raise ValueError(str(fault["ctx"]["error"])) from None
-        key = str(fault["loc"][0])
-        source = "The run" if key in given else sources.get(key, "The recipe")
-        rule = fault["msg"].replace("Input should", "It should")
+        key, rule = fault["loc"][0], fault["msg"].replace("Input should", "It should")
+        source = "The run" if key in given else f"The recipe {name}"
         raise ValueError(f"{source} sets {key} to {fault['input']!r}. {rule}.") from None
 
 
@@ -208,21 +186,21 @@ def _read(name: str) -> dict[str, Any]:
             f"There is no recipe {name!r}. Give a TOML file, or one of: {', '.join(recipe_names())}."
         )
     try:
-        return tomllib.loads(source.read_text(encoding="utf-8-sig"))
+        table = _as_field_names(tomllib.loads(source.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise ValueError(f"The recipe {name} is not valid TOML in UTF-8: {error}. Mend it there.") from error
+    if not isinstance(frozen := table.get("frozen", {}), dict):
+        raise ValueError(f"The recipe {name} sets frozen to {frozen!r}. Did you mean freeze_encoder?")
+    return table | {"frozen": _as_field_names(frozen)}
 
 
-def _by_field_name(settings_class: type[Settings], table: Mapping[str, object], source: str) -> dict[str, object]:
-    """A setting may be spelled as its flag is. One that is unknown is refused, with the closest that is known."""
-    table = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    known = settings_class.model_fields
-    if unknown := [key for key in table if key not in known]:
+def _as_field_names(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A setting may be spelled as its flag is."""
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def _refuse_unknown(keys: Iterable[str], known: Sequence[str], source: str) -> None:
+    if unknown := [key for key in keys if key not in known]:
         close = difflib.get_close_matches(unknown[0], known, n=1)
         advice = f"Did you mean {close[0]}?" if close else f"This kind of recipe has: {', '.join(known)}."
         raise ValueError(f"{source} has the unknown setting {unknown[0]!r}. {advice}")
-    return table
-
-
-def _count(values: object) -> int:
-    return len(values) if isinstance(values, (list, tuple)) else 1

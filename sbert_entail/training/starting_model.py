@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import fields
 from pathlib import Path
 
 import torch
+from sentence_transformers import CrossEncoder
 from sentence_transformers.sentence_transformer.modules import Pooling
 
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.model_folder import READY_MADE, means_ready_made
 from sbert_entail.model.entailment_model import PROJECTION_NAME, EntailmentModel, find_head, projection_of
+from sbert_entail.core.labels import LABELS
+from sbert_entail.model.cross_encoder import load_cross_encoder, ready_made_cross_encoder
+from sbert_entail.runtime.folder import is_exported
+from sbert_entail.runtime.judge import Judge
 from sbert_entail.training.adapter import add_adapter
+from sbert_entail.training.in_batch import InBatchLoss
 from sbert_entail.training.loss import EntailmentLoss
 from sbert_entail.training.output import CHECKPOINTS, Run
 from sbert_entail.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
-LOSS_SETTINGS = (
-    "head_learning_rate",
-    "unrelated_weight",
-    "ranking_weight",
-    "ranking_scale",
-    "ranking_margin",
-    "self_weight",
-)
+LOSS_SETTINGS = ("head_learning_rate", *(setting.name for setting in fields(InBatchLoss)))
 
 
 def load_unchanged(recipe: Recipe, run: Run, device: str | None = None) -> EntailmentModel:
@@ -37,8 +37,22 @@ def load_unchanged(recipe: Recipe, run: Run, device: str | None = None) -> Entai
     return EntailmentModel.pretrained(device=device).float()
 
 
+def load_judge(name: str, revision: str | None = None) -> CrossEncoder:
+    """A judge to train or to learn from, in float32."""
+    if means_ready_made(name):
+        if revision:
+            raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
+        return ready_made_cross_encoder()
+    if is_exported(name):
+        raise ModelError(f"{name} is exported, and training needs torch's weights. Give the judge that it came from.")
+    model = load_cross_encoder(name, revision=revision).float()
+    if Judge(model).labels != LABELS:
+        raise ModelError(f"{name} has two classes. Give a judge with three, such as {READY_MADE}.")
+    return model
+
+
 def load_encoder(recipe: Recipe, run: Run) -> EntailmentModel:
-    """The recipe's model, with its ``max_length``, ``new_head`` and ``dropout`` applied."""
+    """The recipe's model, with its ``max_length`` and ``new_head`` applied."""
     model = load_unchanged(recipe, run, "cpu")
     if recipe.max_length:
         limit = _position_limit(model) or recipe.max_length
@@ -53,10 +67,6 @@ def load_encoder(recipe: Recipe, run: Run) -> EntailmentModel:
                 recipe.model,
             )
         _keep_only_encoder(model)
-    if not recipe.dropout:
-        for module in model.modules():
-            if isinstance(module, torch.nn.Dropout):
-                module.p = 0.0
     return model
 
 
@@ -73,9 +83,9 @@ def build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLo
                 recipe.model,
             )
         return model, EntailmentLoss(model, **settings)
-    if recipe.replay:
+    if recipe.replay and not recipe.head_learning_rate:
         raise ModelError(
-            f"{recipe.model} has no trained head, so there is nothing to adapt or to replay. "
+            f"{recipe.model} has no trained head, and the recipe trains none, so there is nothing to adapt. "
             f"Give --model {READY_MADE} or a model that you trained, or use the default recipe."
         )
     if recipe.projection and not projection_of(model):
@@ -94,7 +104,7 @@ def start_adapter(model: EntailmentModel, recipe: Recipe, run: Run, *, may_write
         if may_write:
             model.transformers_model.save_pretrained(base)
         model.transformers_model.name_or_path = str(base)
-    add_adapter(model, recipe.lora_rank, revision)
+    add_adapter(model, recipe.lora_rank, revision=revision)
 
 
 def _position_limit(model: EntailmentModel) -> int | None:

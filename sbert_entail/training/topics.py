@@ -11,14 +11,12 @@ import numpy as np
 from sbert_entail.core.errors import ModelError
 from sbert_entail.model.entailment_model import EntailmentModel, find_head
 from sbert_entail.search.topics import fit_topic_map, topic_vectors
-from sbert_entail.training.output import Run
 from sbert_entail.training.recipe import Recipe
-from sbert_entail.training.starting_model import load_unchanged
 
 logger = logging.getLogger(__name__)
 
 
-def refit_topic_map(model: EntailmentModel, recipe: Recipe, run: Run, texts: Iterable[str]) -> None:
+def refit_topic_map(model: EntailmentModel, start: EntailmentModel, recipe: Recipe, texts: Iterable[str]) -> None:
     """Fit the trained model's topic map on ``texts``. If that cannot be done, it is left with none."""
     distinct = list(dict.fromkeys(texts))
     sample = random.Random(recipe.seed).sample(distinct, min(len(distinct), recipe.topic_texts))
@@ -28,7 +26,6 @@ def refit_topic_map(model: EntailmentModel, recipe: Recipe, run: Run, texts: Ite
     logger.info("Fitting the topic map on %d texts.", len(sample))
     base: np.ndarray | EntailmentModel | str | None
     try:
-        start = load_unchanged(recipe, run)
         if start.topic_map is not None:
             base = topic_vectors(start, sample, show_progress_bar=True)
         elif find_head(start) is None:

@@ -117,11 +117,6 @@ class EntailmentTrainer(ResumableTrainer, SentenceTransformerTrainer):
                     stack.enter_context(loss._without_optimizer_hooks())
             return super().train(resume_from_checkpoint, *args, **kwargs)
 
-    def _save(self, *args: Any, **kwargs: Any) -> None:
-        """Transformers calls this on every rank, and sentence-transformers expects it on the first alone."""
-        if self.args.should_save:
-            super()._save(*args, **kwargs)
-
     def _load_best_model(self) -> None:
         """The stock method only logs a failure, and leaves the last model to pass for the best."""
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.common import ROOT, command, write_result
+from benchmarks.common import ROOT, write_result
 from sbert_entail import EntailmentLoss, EntailmentModel
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.head import HEAD_FILE
@@ -20,19 +20,23 @@ from sbert_entail.data.sources import Request
 from sbert_entail.model import ready_made
 from sbert_entail.model.card import FACTS_FILE
 from sbert_entail.model.entailment_model import projection_of
-from sbert_entail.training.adapter import add_adapter, merge_adapter
+from sbert_entail.training.adapter import add_adapter, apply_adapter, remove_adapter
+from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import Run
 from sbert_entail.training.recipe import Recipe, load_recipe
-from sbert_entail.training.run import calibrate_and_evaluate, fit
+from sbert_entail.training.run import calibrate_and_evaluate, fit, train
 from sbert_entail.training.starting_model import LOSS_SETTINGS, build_model
 from sbert_entail.training.replay import Pair, as_labelled
+from sbert_entail.training.teacher import Teacher
+from shipped.edits.write import TEACHER, confirmed, minimal_pairs
 from shipped.embeddings.blend import blend
 from shipped.embeddings.mixture import Parts, for_topic_pass, mixture
 from shipped.embeddings.topic_loss import EntailmentAndTopicLoss
 from shipped.embeddings.topics import fit_to_base, write_topic_map
 
 BASE, REVISION = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-FIRST_PASSES = ("everyday", "everyday-search")
+# Two of the package's recipes, with the numbers of families of minimal pairs and of word swaps that each is given.
+FIRST_PASSES = {"everyday": (9000, 0), "everyday-search": (4000, 7000)}
 RANK = sum(load_recipe(name).lora_rank for name in FIRST_PASSES)
 MIXTURE_SEED = 2
 TOPIC_WEIGHT = 3.0
@@ -47,14 +51,24 @@ def base_model() -> EntailmentModel:
     return EntailmentModel(BASE, revision=REVISION, device="cpu")
 
 
+def dev_pairs(data: Path) -> NamedPairs:
+    return read_named(data / "mnli", Request({}, usual_split="validation"))
+
+
 def first_passes(data: Path, runs: Path) -> Path:
-    """Run two of the package's own recipes, one after the other, and return the folder of the result."""
-    pairs = ("--train", data / "mnli", data / "snli", "--eval", data / "mnli")
-    start: tuple[object, ...] = ("--revision", REVISION)
-    for name in FIRST_PASSES:
-        command("train", "--recipe", name, *start, *pairs, "--resume", "--output", runs / name)
-        start = ("--model", runs / name)
-    return runs / FIRST_PASSES[-1]
+    """Run the two recipes in turn, with minimal pairs in place of replay, and return the folder of the result."""
+    sources = [read_named(data / name, Request({}, usual_split="train")) for name in ("mnli", "snli")]
+    sentences = [text for source in sources for text in (*source.pairs.premises, *source.pairs.hypotheses)]
+    start, revision = BASE, REVISION
+    for name, counts in FIRST_PASSES.items():
+        recipe = load_recipe(name, {"model": start, "replay": 0})
+        edited = confirmed(minimal_pairs(sentences, *counts, recipe.seed), Teacher(TEACHER))
+        about = "minimal pairs (model-labelled: made by rule, checked by a cross-encoder)"
+        parts = [*Mixture(recipe, sources).parts, NamedPairs(about, None, as_labelled(edited))]
+        run = Run(output=runs / name, train=parts, eval=dev_pairs(data), recipe_name=name, resume=True, revision=revision)
+        train(recipe.model_copy(update={"max_train": 0, "shares": ()}), run)
+        start, revision = str(run.output), None
+    return Path(start)
 
 
 def with_open_adapter(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLoss]:
@@ -64,7 +78,7 @@ def with_open_adapter(recipe: Recipe, run: Run) -> tuple[EntailmentModel, Entail
     factors = ready_made.difference(model[0], base[0], RANK)
     model[0].load_state_dict(base[0].state_dict())
     model.transformers_model.name_or_path = BASE  # A checkpoint holds the adapter, and names this as its base.
-    add_adapter(model, RANK, REVISION)
+    add_adapter(model, RANK, revision=REVISION)
     with torch.no_grad():
         for key, factor in factors.items():
             side, layer = key.removesuffix(".weight").split("/")
@@ -90,10 +104,10 @@ def train_pass(
 ) -> tuple[EntailmentModel, dict[str, Any]]:
     """Run the recipe of this name that lies beside this file. The model is saved under the same name in ``runs``."""
     recipe = load_recipe(str(Path(__file__).with_name(f"{name}.toml")), {"model": str(start)})
-    train = [NamedPairs(part, None, as_labelled(pairs)) for part, pairs in parts.items()]
-    run = Run(output=runs / name, train=train, eval=dev, recipe_name=name, resume=True, license="apache-2.0")
+    named = [NamedPairs(part, None, as_labelled(pairs)) for part, pairs in parts.items()]
+    run = Run(output=runs / name, train=named, eval=dev, recipe_name=name, resume=True, license="apache-2.0")
     model, summary, _ = fit(recipe, run, build)
-    merge_adapter(model)
+    apply_adapter(model, remove_adapter(model))
     model.topic_map = None
     model.model_card_data.results.clear()
     summary |= calibrate_and_evaluate(model, recipe, dev, run.output)
@@ -102,7 +116,7 @@ def train_pass(
 
 def last_passes(start: Path, data: Path, runs: Path) -> EntailmentModel:
     parts, with_map = saved_mixture(data, runs / "pairs.json"), runs / "broad-pass-with-map"
-    dev = read_named(data / "mnli", Request({}, usual_split="validation"))
+    dev = dev_pairs(data)
     if not with_map.exists():
         model, summary = train_pass("broad-pass", start, parts, dev, runs, with_open_adapter)
         write_result(RESULTS, "ready-made-broad-pass", summary)

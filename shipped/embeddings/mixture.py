@@ -13,11 +13,8 @@ from pathlib import Path
 
 from sbert_entail import Judge
 from sbert_entail.core.labels import ADMITS, CONTRADICTION, ENTAILMENT, LABELS
-from sbert_entail.training.edits.families import MinimalPair, make_families, vocabulary
-from sbert_entail.training.edits.lexicon import Lexicon
-from sbert_entail.training.edits.swaps import make_swaps
-from sbert_entail.training.mixture import confirmed
 from sbert_entail.training.replay import KINDS, Family, Pair, families
+from shipped.edits.write import confirmed, minimal_pairs
 from shipped.judge.mixture import HELD_OUT
 from shipped.pairs import neighbours, passages, roles, values
 from shipped.pairs.public import read_pairs, read_sentences
@@ -55,6 +52,7 @@ def mixture(data: Path, seed: int) -> Parts:
     edited = _agreed(generator.sample(edited, 7000), judge)
     named = [[text] for family in facts if passages.has_own_subject(text := family.anchor)]
     real = [[text] for text in generator.sample(wikipedia, 1000) + generator.sample(everyday, 3000)]
+    to_edit = [text for pair in public["mnli"] + public["snli"] for text in pair[:2]]
 
     return {
         **{name: some(_by_premise(public[name]), count) for name, count in PUBLIC.items()},
@@ -67,7 +65,7 @@ def mixture(data: Path, seed: int) -> Parts:
         ),
         "minimal pairs (model-labelled: made by rule, checked by the judge)": [
             Pair(pair.premise, pair.hypothesis, pair.label)
-            for pair in confirmed(_minimal_pairs(public["mnli"] + public["snli"], seed), judge)
+            for pair in confirmed(minimal_pairs(to_edit, 4500, 6500, seed), judge)
         ],
     }
 
@@ -119,13 +117,6 @@ def _changed_group(family: Family, generator: random.Random) -> Iterator[Group]:
         wordings = dict.fromkeys([changed[0].premise, *(pair.premise for pair in changed), *family.texts("same")[:1]])
         same = [Pair(text, family.anchor, ENTAILMENT) for text in wordings]
         yield same + [pair if generator.random() < 0.5 else Pair(pair[1], pair[0], pair.label) for pair in changed]
-
-
-def _minimal_pairs(pairs: Sequence[Pair], seed: int) -> list[MinimalPair]:
-    sentences = [text for pair in pairs for text in pair[:2]]
-    lexicon = Lexicon(vocabulary(sentences))
-    made = make_families(sentences, lexicon, 4500, seed) + make_swaps(sentences, lexicon, 6500, seed)
-    return [pair for family in made for pair in family]
 
 
 def _agreed(pairs: Sequence[Pair], judge: Judge) -> list[Pair]:

@@ -1,4 +1,4 @@
-"""The options with which the ready-made model is trained."""
+"""The options of the everyday recipes."""
 
 import itertools
 import json
@@ -18,10 +18,9 @@ from sbert_entail.data.pairs import LabelledPairs, NamedPairs
 from sbert_entail.model import ready_made
 from sbert_entail.model.entailment_model import projection_of
 from sbert_entail.model.head import EntailmentHead
-from sbert_entail.training.batching import FamilySampler, MiningSampler
+from sbert_entail.training.batching import LengthSampler, MiningSampler
 from sbert_entail.training.calibration import held_out_probabilities
-from sbert_entail.training.edits.families import MinimalPair
-from sbert_entail.training.mixture import Mixture, confirmed
+from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.recipe import load_recipe
 from sbert_entail.training.teacher import Teacher
 from tests import parts
@@ -48,21 +47,13 @@ def test_a_teacher_that_does_not_name_its_labels_is_refused(encoder):
         Teacher(make_teacher(encoder, ["LABEL_0", "LABEL_1", "LABEL_2"], "LABEL_0"))
 
 
-def test_a_pair_is_kept_if_the_teacher_confirms_what_it_rests_on(encoder):
-    checks = [None, (*parts.PAIRS[0], "contradiction"), (*parts.PAIRS[1], "entailment")]
-    pairs = [MinimalPair("It is hot.", "It is not cold.", "entailment", "kind", check) for check in checks]
-    assert confirmed(pairs, Teacher(make_teacher(encoder, list(LABELS), "contradiction"))) == pairs[:2]
-
-
-@pytest.mark.parametrize("kind", [FamilySampler, MiningSampler])
-@given(count=st.integers(1, 90), size=st.integers(1, 20), drop_last=st.booleans())
-def test_an_epoch_has_each_pair_once(kind, count, size, drop_last):
-    sampler = kind(
-        {"premise": parts.SEEN.premises[:count], "hypothesis": parts.SEEN.hypotheses[:count]}, size, drop_last
-    )
-    rows = list(itertools.chain.from_iterable(batches := list(sampler)))
+@pytest.mark.parametrize("kind", [LengthSampler, MiningSampler])
+@given(count=st.integers(1, 90), size=st.integers(1, 20))
+def test_an_epoch_has_each_pair_once(kind, count, size):
+    sampler = kind({"premise": parts.SEEN.premises[:count], "hypothesis": parts.SEEN.hypotheses[:count]}, size, False)
+    batches = list(sampler)
     assert len(batches) == len(sampler)
-    assert len(set(rows)) == len(rows) == count - drop_last * (count % size)
+    assert sorted(itertools.chain.from_iterable(batches)) == list(range(count))
 
 
 def test_families_stay_together_and_mining_brings_a_subject_together():
@@ -70,16 +61,11 @@ def test_families_stay_together_and_mining_brings_a_subject_together():
         "premise": [f"the topic{row // 2 % 20} case{row // 2}" for row in range(120)],
         "hypothesis": [f"h{row}" for row in range(120)],
     }
-
-    def topics_per_batch(kind, epoch):
-        sampler = kind(data, 6, False)
-        sampler.set_epoch(epoch)
-        batches = list(sampler)
-        assert all(set(Counter(row // 2 for row in batch).values()) == {2} for batch in batches)
-        return np.mean([len({row // 2 % 20 for row in batch}) for batch in batches]), batches
-
-    assert topics_per_batch(MiningSampler, 0)[0] < 2 < topics_per_batch(FamilySampler, 0)[0]
-    assert topics_per_batch(MiningSampler, 0)[1] != topics_per_batch(MiningSampler, 1)[1]
+    batches = list(sampler := MiningSampler(data, 6, False))
+    assert all(set(Counter(row // 2 for row in batch).values()) == {2} for batch in batches)
+    assert np.mean([len({row // 2 % 20 for row in batch}) for batch in batches]) < 2  # By chance, it would be near 3.
+    sampler.set_epoch(1)
+    assert list(sampler) != batches
 
 
 def test_several_data_sets_with_shares_and_both_label_spaces(train, pairs_file):
@@ -149,31 +135,29 @@ def test_distillation_moves_the_labels_towards_the_teacher(train, encoder):
     answers = Teacher(teacher).predict_proba(list(zip(pairs.premises, pairs.hypotheses, strict=True)))
     targets = Mixture(recipe, [NamedPairs("toy", None, pairs)]).targets
     np.testing.assert_allclose(targets[:, :3], 0.75 * np.eye(3)[pairs.labels] + 0.25 * answers, atol=1e-6)
-    assert train("out", "--teacher", teacher, "--distil-weight", 1, "--epochs", 6, "--head-learning-rate", 0.3).json
+    words = ("--teacher", Path(teacher).absolute(), "--distil-weight", 1, "--epochs", 6, "--head-learning-rate", 0.3)
+    assert train("out", *words).json
+    assert str(Path.cwd()) not in Path("out/README.md").read_text()
     assert set(EntailmentModel("out").predict(parts.PAIRS)) == {"contradiction"}
     assert "--teacher" in train("other", "--distil-weight", 0.5).error
+    assert "--distil-weight" in train("other", "--teacher", teacher).error
 
 
-def test_a_second_pass_keeps_only_the_encoder(cli, saved, trained, pairs_file, wordnet):
-    words = ("--train", pairs_file, "--eval", pairs_file, "--minimal-pairs", 0, "--word-swaps", 20, "--teacher", "")
+def test_a_second_pass_keeps_only_the_encoder(cli, saved, trained, pairs_file):
+    words = ("--train", pairs_file, "--eval", pairs_file)
     words += ("--max-train", 0, "--learning-rate", 0, "--projection", 48, "--output", "out", "--json")
     outcome = cli("train", "--recipe", "everyday-search", "--model", saved, *words)
-    assert outcome.json["pairs"] > 64 + 20
+    assert outcome.json["pairs"] == 64 + 22
+    assert "changes" not in outcome.json
     assert outcome.err.index("discards the trained head") < outcome.err.index("peak rates")
     model = EntailmentModel("out")
     assert (model.get_embedding_dimension(), model.head.scale, len(model)) == (48, 3, len(trained))
     parts.assert_same_weights(model[0], trained[0])
 
 
-def test_the_whole_recipe_and_its_card(cli, encoder, pairs_file, wordnet):
-    teacher = Path(make_teacher(encoder, list(LABELS), "contradiction")).absolute()
-    words = ("--train", pairs_file, pairs_file, "--eval", pairs_file, "--max-train", 32, "--minimal-pairs", 30)
-    outcome = cli(
-        "train", "--recipe", "everyday", "--model", encoder, "--teacher", teacher, "--output", "out", *words, "--json"
-    )
-    card = Path("out/README.md").read_text()
-    assert (
-        f"minimal pairs (model-labelled: made by rule, checked by a cross-encoder), {outcome.json['pairs'] - 32} pairs"
-        in card
-    )
-    assert str(teacher.parent) not in card
+def test_a_new_head_learns_the_everyday_pairs_own_labels_and_its_card_says_so(cli, encoder, pairs_file):
+    targets = Mixture(load_recipe("everyday"), [NamedPairs("toy", None, parts.SEEN)] * 2).targets
+    assert set(targets.max(axis=1)) == {1}
+    words = ("--train", pairs_file, pairs_file, "--eval", pairs_file, "--max-train", 32, "--projection", 64)
+    assert cli("train", "--recipe", "everyday", "--model", encoder, "--output", "out", *words, "--json").json
+    assert "everyday pairs (replayed, model-labelled), 16 pairs" in Path("out/README.md").read_text()

@@ -4,77 +4,53 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
-import os
-import random
 from collections.abc import Sequence
 from typing import Any
 
 from sentence_transformers import CrossEncoder
 
-from sbert_entail.core.errors import DataError, ModelError
-from sbert_entail.core.labels import LABELS
-from sbert_entail.core.model_folder import READY_MADE, means_ready_made
-from sbert_entail.data.pairs import LabelledPairs, NamedPairs
+from sbert_entail.core.errors import DataError
+from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.evaluation.report import predict_pairs, report_on
-from sbert_entail.model.cross_encoder import CONFIG_KEY, load_cross_encoder, ready_made_cross_encoder, save_judge
+from sbert_entail.model.cross_encoder import CONFIG_KEY, save_judge
 from sbert_entail.runtime.card import Facts
-from sbert_entail.runtime.folder import is_exported
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.quantities import in_same_units
+from sbert_entail.training.adapter import apply_adapter
 from sbert_entail.training.changes import Change, compare, sets_to_compare
-from sbert_entail.training.judge.recipe import JudgeRecipe
-from sbert_entail.training.judge.trainer import Example, apply_adapter, train_adapter
-from sbert_entail.training.output import CHECKPOINTS, Run, check_output, claim_output
-from sbert_entail.training.replay import written_pairs
+from sbert_entail.training.judge.trainer import Example, train_adapter
+from sbert_entail.training.loop import begin
+from sbert_entail.training.mixture import Mixture
+from sbert_entail.training.output import CHECKPOINTS, Run, claim_output
+from sbert_entail.training.processes import on_first_process
+from sbert_entail.training.recipe import JUDGE_SETTINGS, Recipe
+from sbert_entail.training.starting_model import load_judge
 
 
-def train_judge(recipe: JudgeRecipe, run: Run) -> dict[str, Any]:
-    """Train, save to ``run.output`` and evaluate. It returns a summary, whose ``changes`` compare the two judges."""
-    if not run.train:
-        raise ValueError("The recipe names no training pairs. Give --train.")
-    if os.getenv("WORLD_SIZE", "1") != "1":
-        raise ValueError("A judge trains on one process. Run the command without a launcher.")
-    check_output(run.output, resume=run.resume, overwrite=run.overwrite)
-    model = _load(recipe, run)
-    judge = Judge(model)  # It shares the model, so it answers as the new judge once the adapter is added.
-    if judge.labels != LABELS:
-        raise ModelError(f"{recipe.model} has two classes. Start from a judge with three, such as {READY_MADE}.")
+def train_judge(recipe: Recipe, run: Run) -> dict[str, Any] | None:
+    """Train, save and evaluate. The main process returns a summary, whose ``changes`` compare the two judges."""
+    arguments = begin(recipe, run)
+    model, mixture = load_judge(recipe.model, run.revision), Mixture(recipe, run.train)
     for source in run.train:
-        _refuse_long_pairs(judge, source)
+        _refuse_long_pairs(Judge(model), source)
+    examples = _as_the_judge_reads(model, mixture)
+    settings = recipe.model_dump(mode="json") | {"processes": arguments.world_size}
+    on_first_process(lambda: claim_output(run, settings, hashlib.sha256(json.dumps(examples).encode()).hexdigest()))
+    adapter, summary = train_adapter(model, examples, recipe, run.output / CHECKPOINTS, run.report_to)
+    if arguments.process_index != 0:
+        return None
 
-    own = [example for source in run.train for example in _examples(source.pairs)]
-    everyday = _examples(written_pairs())
-    replayed = random.Random(recipe.seed).sample(everyday, min(len(everyday), math.ceil(recipe.replay * len(own))))
-    examples = own + replayed
-    if getattr(model.config, CONFIG_KEY, {}).get("convert_units"):
-        examples = [example._replace(hypothesis=in_same_units(*example[:2])) for example in examples]
-    digest = hashlib.sha256(json.dumps(examples).encode()).hexdigest()[:16]
-    claim_output(run.output, recipe.model_dump(mode="json") | {"the data's digest": digest}, resume=run.resume)
-    adapter, steps = train_adapter(_load(recipe, run), examples, recipe, run.output / CHECKPOINTS, run.report_to)
-
-    compared = sets_to_compare(run)
+    model = load_judge(recipe.model, run.revision)
+    judge, compared = Judge(model), sets_to_compare(run)  # It shares the model, so the adapter changes its answers.
     before = [predict_pairs(judge, data.pairs) for data in compared]
     apply_adapter(model, adapter)
     after = [predict_pairs(judge, data.pairs) for data in compared]
     changes = list(map(compare, compared, before, after))
     model.model_card_data.license = run.license
-    save_judge(model, run.output, facts=_for_card(recipe, run, len(replayed), changes), overwrite=True)
-    summary = {"output": str(run.output), "pairs": len(examples), "steps": steps, "changes": changes}
-    for data, answers in zip(compared, after, strict=True):
-        if data is run.eval:
-            summary["eval"] = report_on(data.pairs, answers)
-    return summary
-
-
-def _load(recipe: JudgeRecipe, run: Run) -> CrossEncoder:
-    if not means_ready_made(recipe.model):
-        if is_exported(recipe.model):
-            raise ModelError(f"{recipe.model} is exported, so it cannot be trained. Give the judge that it came from.")
-        return load_cross_encoder(recipe.model, revision=run.revision).float()
-    if run.revision:
-        raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
-    return ready_made_cross_encoder()
+    save_judge(model, run.output, facts=_for_card(recipe, mixture, changes), overwrite=True)
+    if run.eval is not None:
+        summary["eval"] = report_on(run.eval.pairs, after[0])
+    return {"output": str(run.output), "pairs": len(examples), "changes": changes} | summary
 
 
 def _refuse_long_pairs(judge: Judge, source: NamedPairs) -> None:
@@ -88,15 +64,17 @@ def _refuse_long_pairs(judge: Judge, source: NamedPairs) -> None:
         )
 
 
-def _examples(pairs: LabelledPairs) -> list[Example]:
-    return list(map(Example, pairs.premises, pairs.hypotheses, pairs.as_targets()))
+def _as_the_judge_reads(model: CrossEncoder, mixture: Mixture) -> list[Example]:
+    hypotheses = mixture.hypotheses
+    if getattr(model.config, CONFIG_KEY, {}).get("convert_units"):
+        hypotheses = list(map(in_same_units, mixture.premises, hypotheses))
+    return list(map(Example, mixture.premises, hypotheses, mixture.targets.tolist()))
 
 
-def _for_card(recipe: JudgeRecipe, run: Run, replayed: int, changes: Sequence[Change]) -> Facts:
-    data = {source.name: {"Pairs": len(source.pairs.labels)} for source in run.train}
-    settings = recipe.model_dump(exclude={"model", "train", "save_steps", "log_steps"})
+def _for_card(recipe: Recipe, mixture: Mixture, changes: Sequence[Change]) -> Facts:
+    settings = recipe.model_dump(include={*JUDGE_SETTINGS}, exclude={"model", "train", "shares", "save_steps", "log_steps"})
     return {
-        "Fine-tuning data": data | {"everyday pairs (replayed, model-labelled)": {"Pairs": replayed}},
+        "Fine-tuning data": {part.name: {"Pairs": len(part.pairs.labels)} for part in mixture.parts},
         "Accuracy": {
             change.name: {"Pairs": change.pairs, "Before": f"{change.before:.1%}", "After": f"{change.after:.1%}"}
             for change in changes

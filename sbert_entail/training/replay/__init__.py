@@ -87,7 +87,7 @@ def families(*, held_out: bool = False) -> list[Family]:
     ]
 
 
-def written_pairs(*, held_out: bool = False) -> LabelledPairs:
+def everyday_pairs(*, held_out: bool = False) -> LabelledPairs:
     """All pairs of the families to train on, or of the held-out ones. Those of one family follow each other."""
     return as_labelled([pair for family in families(held_out=held_out) for pair in family.pairs()])
 

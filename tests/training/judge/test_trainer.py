@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from sbert_entail.training.judge.attention import UsedPositionsAttention, speed_up_attention
-from sbert_entail.training.judge.trainer import LikeLengthSampler
+from sbert_entail.training.batching import EqualCostSampler
 
 
 @pytest.mark.parametrize("length", [2, 7, 40], ids=["shortest", "exact positions", "shared buckets"])
@@ -33,7 +33,7 @@ def test_the_faster_attention_gives_the_stock_results_and_gradients(length):
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=60), st.integers(1, 9))
 def test_each_pair_is_in_one_batch(lengths, size):
     pairs = Dataset.from_dict({"premise": ["a" * length for length in lengths], "hypothesis": ["b"] * len(lengths)})
-    batches = list(sampler := LikeLengthSampler(pairs, batch_size=size, drop_last=False))
+    batches = list(sampler := EqualCostSampler(pairs, batch_size=size, drop_last=False))
     assert sorted(row for batch in batches for row in batch) == list(range(len(lengths)))
     assert len(batches) == len(sampler)
     assert max(map(len, batches)) <= size

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NEUTRAL
-from sbert_entail.training.edits import edits
-from sbert_entail.training.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
+from shipped.edits import edits
+from shipped.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
 
 NEGATION, DOUBLE_NEGATION, NEGATED_OPPOSITE, DROPPED = "negation", "double negation", "negated antonym", "dropped"
 

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterable
 from importlib import resources
 from typing import Any
 
-from sbert_entail.training.edits.wordnet import (
+from shipped.edits.wordnet import (
     ADJECTIVE,
     ADVERB,
     HYPERNYM,
@@ -48,7 +48,7 @@ class Lexicon:
         self._wordnet, self._vocabulary, self._held_out = WordNet(), vocabulary, held_out
         self._related: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._reserved: set[str] = set()
-        ours = tomllib.loads(resources.files("sbert_entail.training.edits").joinpath("words.toml").read_text("utf-8"))
+        ours = tomllib.loads(resources.files("shipped.edits").joinpath("words.toml").read_text("utf-8"))
         self._add_ours(ours)
         for part in (ADJECTIVE, ADVERB, NOUN, VERB):
             self._add_wordnet(part)

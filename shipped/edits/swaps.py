@@ -8,9 +8,9 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from sbert_entail.training.edits import edits
-from sbert_entail.training.edits.families import MinimalPair, swap_pairs, vocabulary
-from sbert_entail.training.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
+from shipped.edits import edits
+from shipped.edits.families import MinimalPair, swap_pairs, vocabulary
+from shipped.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
 
 _LONGEST = 18
 # A word is drawn by the square root of its count, up to this count.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import random
 import re
 
-from sbert_entail.training.edits.lexicon import Lexicon
-from sbert_entail.training.edits.wordnet import ADJECTIVE, NOUN
+from shipped.edits.lexicon import Lexicon
+from shipped.edits.wordnet import ADJECTIVE, NOUN
 
 WORD = re.compile(r"(?<![\w'\u2019.,$-])[A-Za-z0-9]+(?![\w'\u2019-]|[.,]\d)")
 

@@ -4,10 +4,14 @@ import re
 import pytest
 
 from sbert_entail.core.errors import DataError
-from sbert_entail.training.edits import edits
-from sbert_entail.training.edits.families import make_families, vocabulary
-from sbert_entail.training.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
-from sbert_entail.training.edits.swaps import make_swaps
+from shipped.edits import edits
+from shipped.edits.families import MinimalPair, make_families, vocabulary
+from shipped.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
+from shipped.edits.swaps import make_swaps
+from shipped.edits.write import confirmed, main
+from sbert_entail import LABELS, load_pairs
+from sbert_entail.training.teacher import Teacher
+from tests import parts
 from tests import parts
 
 SENTENCES = parts.SEEN.premises
@@ -96,3 +100,14 @@ def test_a_missing_wordnet_says_what_to_install(monkeypatch):
     monkeypatch.setenv("WNSEARCHDIR", "nowhere")
     with pytest.raises(DataError, match="wordnet-base"):
         Lexicon(WORDS)
+
+
+def test_a_pair_is_kept_if_the_teacher_confirms_what_it_rests_on(encoder):
+    checks = [None, (*parts.PAIRS[0], "contradiction"), (*parts.PAIRS[1], "entailment")]
+    pairs = [MinimalPair("It is hot.", "It is not cold.", "entailment", "kind", check) for check in checks]
+    assert confirmed(pairs, Teacher(parts.make_teacher(encoder, list(LABELS), "contradiction"))) == pairs[:2]
+
+
+def test_the_written_file_is_training_data(wordnet, pairs_file):
+    main(["edits.jsonl", "--train", pairs_file, "--minimal-pairs", "10", "--word-swaps", "10", "--teacher", ""])
+    assert {"entailment", "contradiction"} <= {LABELS[label] for label in load_pairs("edits.jsonl")["label"]}
