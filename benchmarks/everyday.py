@@ -20,11 +20,11 @@ from scorers import Cosine, Ours
 from sbert_entail import LABELS, EntailmentModel
 from sbert_entail.core.labels import ADMITS, CONTRADICTION
 from sbert_entail.data.sources import Request, open_table
+from sbert_entail.training.recipe import load_recipe
+from sbert_entail.training.teacher import Teacher
 from shipped.edits import families
 from shipped.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
 from shipped.edits.write import confirmed
-from sbert_entail.training.recipe import load_recipe
-from sbert_entail.training.teacher import Teacher
 from shipped.pairs.values import changed_in_sentences
 
 SWAPS = (OPPOSITE, RIVAL, SYNONYM, GENERAL)

@@ -57,6 +57,7 @@ def agreement_report(judgements: Judgements, *, disputed: int = 10) -> dict[str,
         "effects": _effects(pairs),
         "gold": _against_gold(pairs),
         "disputed": list(map(_shown, split[:disputed])),
+        "more_disputed": len(split[disputed:]),
         "both_ways": _both_ways(judged),
     }
 

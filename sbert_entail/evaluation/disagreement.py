@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import jensenshannon
-from scipy.special import rel_entr
 
 from sbert_entail.annotation.agreement import mean_of
 from sbert_entail.annotation.judgements import Judgements
@@ -75,9 +73,16 @@ def _distances(judgements: Judgements, probabilities: np.ndarray) -> dict[str, A
         return None
     people = np.array([[shares[row].get(label, 0) for label in judgements.labels] for row in rows], dtype=np.float64)
     model = np.add.reduceat(probabilities[rows].astype(np.float64), range(len(judgements.labels)), axis=1).clip(1e-12)
+    model /= model.sum(axis=1, keepdims=True)
+    middle = (people + model) / 2
     return {
         "pairs": len(rows),
-        "jensen_shannon": float(np.nan_to_num(jensenshannon(people, model, axis=1)).mean()),
-        "kl": float(rel_entr(people, model).sum(axis=1).mean()),
+        "jensen_shannon": float(np.sqrt((_kl(people, middle) + _kl(model, middle)).clip(0) / 2).mean()),
+        "kl": float(_kl(people, model).mean()),
         "total_variation": float(np.abs(people - model).sum(axis=1).mean() / 2),
     }
+
+
+def _kl(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The Kullback-Leibler divergence of each row of ``first`` from that of ``second``."""
+    return (first * np.log(np.where(first > 0, first / second, 1))).sum(axis=1)

@@ -1,13 +1,12 @@
-"""Accuracy and its companions, for any model with ``predict_proba``. Nothing here needs torch."""
+"""Accuracy and its companions, for any model with ``predict_proba``. The light install can run it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.stats import binomtest
-from sklearn.metrics import confusion_matrix, f1_score
 
 from sbert_entail.core.errors import DataError
 from sbert_entail.data.pairs import LabelledPairs, NamedPairs
@@ -53,18 +52,25 @@ def classification_report(
     classes = range(len(labels))
     if not len(references) or not {*predictions, *references} <= set(classes):
         raise DataError(f"The metric needs at least one pair, and labels from 0 to {len(labels) - 1}.")
-    confusion = confusion_matrix(references, predictions, labels=classes)
-    accuracy = binomtest(int(confusion.trace()), len(references))
-    interval = accuracy.proportion_ci(method="wilson")
-    f1 = f1_score(references, predictions, labels=classes, average=None, zero_division=0)
+    confusion, count = np.zeros((len(labels), len(labels)), dtype=int), len(references)
+    np.add.at(confusion, (references, predictions), 1)
+    mentions = confusion.sum(axis=0) + confusion.sum(axis=1)
+    f1 = 2 * confusion.diagonal() / np.maximum(mentions, 1)
+    low, high = _wilson_interval(int(confusion.trace()), count)
     return {
-        "accuracy": float(accuracy.statistic),
-        "accuracy_low": float(interval.low),
-        "accuracy_high": float(interval.high),
-        "macro_f1": float(f1_score(references, predictions, average="macro")),
+        "accuracy": float(confusion.trace() / count),
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "macro_f1": float(f1[mentions > 0].mean()),
         "f1": dict(zip(labels, f1.tolist(), strict=True)),
-        "majority_baseline": float(confusion.sum(axis=1).max() / len(references)),
-        "pairs": len(references),
+        "majority_baseline": float(confusion.sum(axis=1).max() / count),
+        "pairs": count,
         "labels": list(labels),
         "confusion_matrix": confusion.tolist(),
     }
+
+
+def _wilson_interval(right: int, count: int) -> tuple[float, float]:
+    z = NormalDist().inv_cdf(0.975)
+    centre, margin = right + z**2 / 2, z * (right * (count - right) / count + z**2 / 4) ** 0.5
+    return max(0.0, (centre - margin) / (count + z**2)), min(1.0, (centre + margin) / (count + z**2))

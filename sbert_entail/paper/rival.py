@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -20,19 +19,19 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from sbert_entail.core.errors import ModelError, first_line
-from sbert_entail.core.model_folder import RIVAL_FILE, read_whole, replacing_model
+from sbert_entail.core.model_folder import MODEL_FOLDER, RIVAL_FILE
+from sbert_entail.core.versions import Format
 from sbert_entail.model.card import EntailmentCardData
 from sbert_entail.model.entailment_model import HEAD_NAME
-from sbert_entail.model.inputs import embed_pairs, embedding_width, preprocess_options, warn_of_cut_texts
+from sbert_entail.model.inputs import embedding_width, preprocess_options, warn_of_cut_texts
 from sbert_entail.model.packing import Features, embed_together
 from sbert_entail.paper.heads import build_head
 from sbert_entail.paper.lstm import Attention
 from sbert_entail.training.targets import cross_entropy
 
-FORMAT_VERSION = 1
+_FORMAT = Format("model", "Train it again.", error=ModelError)
 _WEIGHTS_FILE = "rival_model.safetensors"
 _CHILD = "interaction"
-_SCORING_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -69,19 +68,15 @@ class RivalModel(SentenceTransformer):
         folder, load_encoder = Path(model_name_or_path).expanduser(), super().__init__
 
         def load() -> None:
-            saved = json.loads((folder / RIVAL_FILE).read_bytes())
-            if (version := saved["format_version"]) > FORMAT_VERSION:
-                raise ModelError(f"{folder} has format {version}, which is newer than this release. Upgrade it.")
-            load_encoder(str(folder), **kwargs)
-            self._add(Architecture(**saved["architecture"]))
-            self.get_submodule(_CHILD).load_state_dict(load_file(folder / _WEIGHTS_FILE))
+            with _FORMAT.reading((folder / RIVAL_FILE).read_bytes(), folder) as saved:
+                load_encoder(str(folder), **kwargs)
+                self._add(Architecture(**saved["architecture"]))
+                self.get_submodule(_CHILD).load_state_dict(load_file(folder / _WEIGHTS_FILE))
 
         try:
-            read_whole(folder, load)
-        except ModelError:
-            raise
-        except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
-            raise ModelError(f"The model in {folder} is damaged ({first_line(error)}). Train it again.") from error
+            MODEL_FOLDER.read(folder, load)
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise _FORMAT.damaged(folder, first_line(error)) from error
 
     @classmethod
     def on(cls, encoder: SentenceTransformer, architecture: Architecture) -> RivalModel:
@@ -121,13 +116,10 @@ class RivalModel(SentenceTransformer):
     def predict_proba(
         self, pairs: Sequence[tuple[str, str]], *, batch_size: int = 32, show_progress_bar: bool | None = None
     ) -> np.ndarray:
-        if self.attention is None:
-            embeddings, rows = embed_pairs(self, pairs, batch_size=batch_size, show_progress_bar=show_progress_bar)
-            logits = torch.cat([self.head(*embeddings[part].unbind(dim=1)) for part in rows.split(_SCORING_ROWS)])
-            return logits.softmax(dim=-1).cpu().numpy()
+        self.eval()
         warn_of_cut_texts(self, list({text for pair in pairs for text in pair}))
         logits = torch.empty(len(pairs), 3, device=self.device)
-        order = sorted(range(len(pairs)), key=lambda row: len(pairs[row][0]))
+        order = sorted(range(len(pairs)), key=lambda row: (len(pairs[row][0]), pairs[row][0]))
         for start in tqdm(range(0, len(order), batch_size), desc="Batches", disable=not show_progress_bar):
             batch = order[start : start + batch_size]
             columns = (self.preprocess([pairs[row][side] for row in batch]) for side in (0, 1))
@@ -140,7 +132,7 @@ class RivalModel(SentenceTransformer):
     def save(self, path: str | os.PathLike[str], *_: Any, **__: Any) -> None:
         """The encoder as stock modules, and the rest in two files beside them."""
         interaction = self.get_submodule(_CHILD)
-        with replacing_model(Path(path).expanduser()) as staging:
+        with MODEL_FOLDER.replacing(Path(path).expanduser()) as staging:
             delattr(self, _CHILD)
             try:
                 super().save(str(staging), create_model_card=False)
@@ -148,8 +140,7 @@ class RivalModel(SentenceTransformer):
                 self.add_module(_CHILD, interaction)
             weights = {name: tensor.cpu().clone() for name, tensor in interaction.state_dict().items()}
             save_file(weights, staging / _WEIGHTS_FILE)
-            saved = {"format_version": FORMAT_VERSION, "architecture": asdict(interaction.architecture)}
-            (staging / RIVAL_FILE).write_text(json.dumps(saved, indent=2) + "\n", encoding="utf-8")
+            (staging / RIVAL_FILE).write_bytes(_FORMAT.to_bytes({"architecture": asdict(interaction.architecture)}))
 
     def _add(self, architecture: Architecture) -> None:
         self.add_module(_CHILD, _Interaction(architecture, embedding_width(self)).to(self.device))

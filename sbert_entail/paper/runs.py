@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from transformers import set_seed
 
 from sbert_entail.core.files import atomic_file, atomic_folder
+from sbert_entail.core.versions import Format
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.evaluation.report import evaluate_pairs
 from sbert_entail.model.entailment_model import HEAD_NAME, EntailmentModel
@@ -37,9 +38,9 @@ from sbert_entail.training.starting_model import load_encoder
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 _RECORD = "record.json"
 _START_AGAIN = "Give another --output, or delete that run's folder to train it again."
+_FORMAT = Format("record of a run", _START_AGAIN)
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,9 @@ class Job:
         if not path.exists():
             if (self.folder / "model").exists():
                 raise FileExistsError(f"{self.folder} holds a model, and no record of its run. {_START_AGAIN}")
-            return {"format_version": FORMAT_VERSION, "settings": settings, "trials": {}, "sets": {}}
-        try:
-            record: dict[str, Any] = json.loads(path.read_bytes())
-            is_newer = record["format_version"] > FORMAT_VERSION
-            changed = [] if is_newer else [key for key in settings if record["settings"][key] != settings[key]]
-        except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(f"{path} is damaged. {_START_AGAIN}") from error
-        if is_newer:
-            raise ValueError(f"{path} is from a newer release. Upgrade sbert_entail.")
+            return {"settings": settings, "trials": {}, "sets": {}}
+        with _FORMAT.reading(path.read_bytes(), path) as record:
+            changed = [key for key in settings if record["settings"][key] != settings[key]]
         if changed:
             was = "; ".join(f"{key} was {record['settings'][key]!r} and is now {settings[key]!r}" for key in changed)
             raise ValueError(f"{self.folder} holds another run: {was}. {_START_AGAIN}")
@@ -78,7 +73,7 @@ class Job:
 
     def write(self, record: Mapping[str, Any]) -> None:
         with atomic_file(self.folder / _RECORD) as stream:
-            json.dump(record, stream, indent=2)
+            stream.write(_FORMAT.to_bytes(record).decode())
 
 
 def run_all(jobs: Sequence[Job]) -> None:
@@ -145,9 +140,8 @@ def _train(job: Job, rate: float) -> dict[str, Any]:
         summary = train(recipe, run)
         report = summary["eval"] if summary else {}
     assert summary is not None  # There is one process.
-    return {key: summary[key] for key in ("pairs", "steps", "best_step", "seconds")} | {
-        "dev_accuracy": report["accuracy"]
-    }
+    trial = {key: summary[key] for key in ("pairs", "steps", "best_step", "seconds")}
+    return trial | {"dev_accuracy": report["accuracy"]}
 
 
 def _bilstm(job: Job) -> str:

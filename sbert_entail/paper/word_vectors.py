@@ -15,6 +15,7 @@ from transformers import PreTrainedTokenizerFast
 
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.data.streams import File
+from sbert_entail.model.cross_encoder import plain_tokenizer
 from sbert_entail.model.entailment_model import EntailmentModel
 
 WIDTH = 300
@@ -45,10 +46,8 @@ def _from_model(name: str) -> WordEmbeddings:
     table = table - table.mean(dim=0)
     if table.shape[1] > WIDTH:
         table = table @ torch.linalg.eigh(table.T @ table).eigenvectors[:, -WIDTH:]
-    tokenizer = Tokenizer.from_str(encoder.tokenizer.backend_tokenizer.to_str())
+    tokenizer = plain_tokenizer(encoder)
     tokenizer.post_processor = None  # No marks around the sentence.
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
     return _module(tokenizer, (table * _DEVIATION / table.std()).float())
 
 

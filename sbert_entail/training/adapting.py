@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from sbert_entail.core.model_folder import READY_MADE
+from sbert_entail import ready_made
 from sbert_entail.data.pairs import NamedPairs, read_labelled, read_named
 from sbert_entail.data.sources import Request, Source
 from sbert_entail.model.entailment_model import EntailmentModel
@@ -32,7 +32,7 @@ def adapt(
     pairs: Source,
     output: str | os.PathLike[str],
     *,
-    model: str | os.PathLike[str] = READY_MADE,
+    model: str | os.PathLike[str] = ready_made.DEFAULT,
     judge: str | os.PathLike[str] | None = None,
     eval_pairs: Source | None = None,
     overwrite: bool = False,
@@ -57,7 +57,7 @@ def adapt(
     name = "adapt" if judge is None else "judge"
     if int(os.getenv("WORLD_SIZE", "1")) > 1:
         raise ValueError(f"adapt runs on one process. For several, launch `sbert-entail train --recipe {name}`.")
-    if judge is not None and model != READY_MADE:
+    if judge is not None and model != ready_made.DEFAULT:
         raise ValueError("adapt trains either the embeddings or a judge. Call it once with model=, once with judge=.")
     folder, own = Path(output).expanduser(), _read(pairs, "train")
     recipe = load_recipe(name, {**settings, "model": os.fspath(judge or model), "train": own.name})

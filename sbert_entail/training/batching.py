@@ -34,6 +34,9 @@ class _Sampler(DefaultBatchSampler):
         super().__init__(dataset, *args, **kwargs)
         self.pairs: list[tuple[str, str]] = list(zip(dataset["premise"][:], dataset["hypothesis"][:], strict=True))
 
+    def __len__(self) -> int:
+        return len(self.batches(random.Random(0)))
+
     def __iter__(self) -> Iterator[list[int]]:
         return iter(self.batches(random.Random(f"{self.seed} {self.epoch}")))
 
@@ -91,9 +94,6 @@ class EqualCostSampler(_Sampler):
         super().__init__(*args, **kwargs)
         # Given a batch size, Accelerate would skip every batch that is smaller.
         self._most, self.batch_size = self.batch_size, None
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
 
     def batches(self, generator: random.Random) -> list[list[int]]:
         lengths = [len(premise) + len(hypothesis) for premise, hypothesis in self.pairs]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
 import re
@@ -14,6 +13,7 @@ from typing import Any
 
 from sbert_entail.core.files import STAGING_PREFIX, atomic_file
 from sbert_entail.core.model_folder import RIVAL_FILE
+from sbert_entail.core.versions import Format
 from sbert_entail.data.pairs import NamedPairs
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ CHECKPOINTS = "checkpoints"
 CHECKPOINT_MARK = ".sbert_entail-checkpoint"
 
 _RECORD = "run.json"
-_RECORD_VERSION = 1
+_FORMAT = Format("record of a run", "The run cannot be resumed. Start again with --overwrite.")
 # Settings that change how long a run goes on, or where, how fast and what follows it, but not what it is.
 _FREE_ON_RESUME = {
     *("epochs", "max_steps", "patience", "eval_steps", "save_steps", "log_steps"),
@@ -80,12 +80,8 @@ def claim_output(run: Run, settings: dict[str, Any], digest: str) -> None:
     record = run.output / CHECKPOINTS / _RECORD
     settings = settings | {"the data's digest": digest[:16], "revision": run.revision}
     if run.resume and own_checkpoints(record.parent):
-        try:
-            before = json.loads(record.read_bytes())["settings"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"{record} is damaged, so the run cannot be resumed. Start again with --overwrite."
-            ) from error
+        with _FORMAT.reading(record.read_bytes(), record) as saved:
+            before = dict(saved["settings"])
         changed = [
             f"{key} was {before[key]!r} and is now {value!r}"
             for key, value in settings.items()
@@ -101,7 +97,7 @@ def claim_output(run: Run, settings: dict[str, Any], digest: str) -> None:
         for checkpoint in own_checkpoints(record.parent):
             shutil.rmtree(checkpoint)
     with atomic_file(record) as stream:
-        json.dump({"format_version": _RECORD_VERSION, "settings": settings}, stream, indent=2)
+        stream.write(_FORMAT.to_bytes({"settings": settings}).decode())
 
 
 def _is_own(checkpoint: Path) -> bool:

@@ -28,8 +28,9 @@ _FOLDER = resources.files("sbert_entail.training").joinpath("recipes")
 _BASES = {"embeddings": ["default"], "judge": ["default", "judge"]}
 JUDGE_SETTINGS = (
     *("model", "train", "max_train", "shares", "epochs", "max_steps", "replay", "batch_size", "gradient_accumulation"),
-    *("learning_rate", "warmup", "schedule", "lora_rank", "precision", "seed", "save_steps", "log_steps"),
+    *("learning_rate", "warmup", "weight_decay", "lora_rank", "precision", "seed", "save_steps", "log_steps"),
 )
+NOT_IN_CARD = {"model", "train", "shares", "eval_steps", "save_steps", "log_steps"}
 
 
 def _as_tuple(value: object) -> tuple[object, ...]:
@@ -55,9 +56,7 @@ class Recipe(BaseModel):
     replay: NonNegativeFloat = Field(description="mix in this many everyday pairs for each training pair")
     max_steps: NonNegativeInt = Field(description="stop after this many optimizer steps; 0 leaves it to the epochs")
     batch_size: PositiveInt = Field(description="pairs in a batch, on each process")
-    group_by_length: bool = Field(
-        description="batch premises of like length, which is faster for encoders other than BERT"
-    )
+    group_by_length: bool = Field(description="batch premises of like length, to spare padding")
     gradient_accumulation: PositiveInt = Field(description="batches in an optimizer step")
     optimizer: Literal["adamw", "sgd"] = Field(description="AdamW, or plain stochastic gradient descent")
     learning_rate: NonNegativeFloat = Field(description="the encoder's peak rate")
@@ -69,45 +68,27 @@ class Recipe(BaseModel):
     max_grad_norm: NonNegativeFloat = Field(description="clip the gradient to this norm; 0 is no clipping")
     dropout: bool = Field(description="keep the encoder's dropout on")
     freeze_encoder: bool = Field(description="encode each text once, and train only the projection and the head")
-    lora_rank: NonNegativeInt = Field(
-        description="train a LoRA adapter of this rank, and merge it at the end; 0 trains all weights"
-    )
-    projection: NonNegativeInt = Field(
-        le=16384, description="widen the embedding to this even width; 0 is no projection"
-    )
-    new_head: bool = Field(
-        description="keep only the encoder of a trained model, and start its projection and head again"
-    )
+    lora_rank: NonNegativeInt = Field(description="train a LoRA adapter of this rank; 0 trains all weights")
+    projection: NonNegativeInt = Field(le=16384, description="widen the embedding to this even width; 0 is off")
+    new_head: bool = Field(description="keep only a trained model's encoder, and start a new head")
     scores: str = Field(description="the scores to use, by name or as the paper's letters")
     scale: PositiveFloat = Field(description="the paper's s, the standard deviation of a normalised embedding")
     init: Literal["standardised", "paper", "paper+1"] = Field(description="how the head starts")
     head_start: NonNegativeFloat = Field(description="a standardised head's first weight from a score to its own class")
-    unrelated_weight: NonNegativeFloat = Field(
-        description="teach that a premise and another pair's hypothesis are neutral"
-    )
-    ranking_weight: NonNegativeFloat = Field(
-        description="teach that a pair's own entailment or contradiction outranks those others"
-    )
-    ranking_scale: NonNegativeFloat = Field(
-        description="multiply the log odds that are ranked; above 1, a smaller lead is enough"
-    )
-    ranking_margin: NonNegativeFloat = Field(
-        description="rank as if there were e to this power times as many unrelated pairs"
-    )
+    unrelated_weight: NonNegativeFloat = Field(description="teach that a premise and other hypotheses are neutral")
+    ranking_weight: NonNegativeFloat = Field(description="teach that a pair's own hypothesis outranks the others")
+    ranking_scale: NonNegativeFloat = Field(description="multiply the log odds that are ranked")
+    ranking_margin: NonNegativeFloat = Field(description="rank as if among e to this power times as many pairs")
     self_weight: NonNegativeFloat = Field(description="teach that a sentence entails itself")
     mine: bool = Field(description="put pairs that share a rare word in one batch, as hard negatives")
     teacher: str = Field(description="a judge or NLI cross-encoder to learn from, with --distil-weight")
-    distil_weight: NonNegativeFloat = Field(
-        le=1, description="the share of each label that the teacher's probabilities replace"
-    )
+    distil_weight: NonNegativeFloat = Field(le=1, description="the teacher's share in each label")
     soft_labels: bool = Field(description="train towards the shares of each pair's votes")
     weight_by: Literal["none", "agreement", "direction"] = Field(
         description="let a pair count more if its votes agree, or in its easier direction"
     )
     calibrate: bool = Field(description="fit the probabilities' temperature on the --eval pairs")
-    calibrate_bias: NonNegativeFloat = Field(
-        le=1, description="with --calibrate, move the biases this share of the way to their fit"
-    )
+    calibrate_bias: NonNegativeFloat = Field(le=1, description="with --calibrate, fit this share of the biases too")
     topic_texts: NonNegativeInt = Field(description="fit the topic map on this many training texts; 0 fits none")
     max_length: NonNegativeInt = Field(description="cut texts at this many tokens; 0 keeps the encoder's limit")
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(description="auto is bf16 where the hardware has it")

@@ -26,12 +26,10 @@ from sbert_entail.training.loop import begin, run_trainer
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import Run, claim_output
 from sbert_entail.training.processes import on_first_process
-from sbert_entail.training.recipe import JudgeRecipe, Recipe
+from sbert_entail.training.recipe import NOT_IN_CARD, JudgeRecipe, Recipe
 from sbert_entail.training.starting_model import build_model, load_unchanged, start_adapter
 from sbert_entail.training.topics import refit_topic_map
 from sbert_entail.training.trainer import EntailmentTrainer
-
-_NOT_IN_CARD = {"model", "train", "shares", "eval_steps", "save_steps", "log_steps"}
 
 
 class Fitted(NamedTuple):
@@ -129,7 +127,7 @@ def _describe_in_card(model: EntailmentModel, recipe: Recipe, run: Run, mixture:
     card, head = model.model_card_data, model.head
     has_earlier_runs = bool(card.data)
     card.data = [{"name": part.name, "id": part.hub_id, "pairs": len(part.pairs.labels)} for part in mixture.parts]
-    card.recipe = {"recipe": Path(run.recipe_name).name} | recipe.model_dump(exclude=_NOT_IN_CARD)
+    card.recipe = {"recipe": Path(run.recipe_name).name} | recipe.model_dump(exclude=NOT_IN_CARD)
     card.recipe |= {"scores": ", ".join(head.scores), "scale": head.scale, "init": head.init}
     card.recipe |= {"precision": choose_precision(recipe.precision), "processes": processes}
     card.recipe["projection"] = model.get_embedding_dimension() if projection_of(model) else 0

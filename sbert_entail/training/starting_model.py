@@ -10,12 +10,12 @@ import torch
 from sentence_transformers import CrossEncoder
 from sentence_transformers.sentence_transformer.modules import Pooling
 
+from sbert_entail import ready_made
 from sbert_entail.core.errors import ModelError
-from sbert_entail.core.model_folder import READY_MADE, means_ready_made
-from sbert_entail.model.entailment_model import PROJECTION_NAME, EntailmentModel, find_head, projection_of
 from sbert_entail.core.labels import LABELS
-from sbert_entail.model.cross_encoder import load_cross_encoder, ready_made_cross_encoder
-from sbert_entail.runtime.folder import is_exported
+from sbert_entail.model.cross_encoder import load_cross_encoder
+from sbert_entail.model.entailment_model import PROJECTION_NAME, EntailmentModel, find_head, projection_of
+from sbert_entail.runtime.exported import is_exported
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.training.adapter import add_adapter
 from sbert_entail.training.in_batch import InBatchLoss
@@ -30,24 +30,16 @@ LOSS_SETTINGS = ("head_learning_rate", *(setting.name for setting in fields(InBa
 
 def load_unchanged(recipe: Recipe, run: Run, device: str | None = None) -> EntailmentModel:
     """The recipe's model as it is before training, in float32."""
-    if not means_ready_made(recipe.model):
-        return EntailmentModel(recipe.model, device=device, revision=run.revision).float()
-    if run.revision:
-        raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
-    return EntailmentModel.pretrained(device=device).float()
+    return EntailmentModel(recipe.model, device=device, revision=run.revision).float()
 
 
 def load_judge(name: str, revision: str | None = None) -> CrossEncoder:
     """A judge to train or to learn from, in float32."""
-    if means_ready_made(name):
-        if revision:
-            raise ValueError("--revision chooses a version of a model on the Hub. Name that model with --model.")
-        return ready_made_cross_encoder()
     if is_exported(name):
         raise ModelError(f"{name} is exported, and training needs torch's weights. Give the judge that it came from.")
     model = load_cross_encoder(name, revision=revision).float()
     if Judge(model).labels != LABELS:
-        raise ModelError(f"{name} has two classes. Give a judge with three, such as {READY_MADE}.")
+        raise ModelError(f"{name} has two classes. Give a judge with three, such as {ready_made.DEFAULT}.")
     return model
 
 
@@ -86,7 +78,7 @@ def build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLo
     if recipe.replay and not recipe.head_learning_rate:
         raise ModelError(
             f"{recipe.model} has no trained head, and the recipe trains none, so there is nothing to adapt. "
-            f"Give --model {READY_MADE} or a model that you trained, or use the default recipe."
+            f"Give --model {ready_made.DEFAULT} or a model that you trained, or use the default recipe."
         )
     if recipe.projection and not projection_of(model):
         model.add_projection(recipe.projection)
@@ -99,8 +91,10 @@ def build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLo
 def start_adapter(model: EntailmentModel, recipe: Recipe, run: Run, *, may_write: bool) -> None:
     """Add the recipe's LoRA adapter, on a base model that its checkpoints can load again."""
     revision = model.model_card_data.loaded_revision
-    if means_ready_made(recipe.model):  # Its weights are assembled as it loads, so no folder or repository holds them.
-        base, revision = Path(run.output, CHECKPOINTS, READY_MADE).absolute(), None
+    if ready_made.is_name(
+        recipe.model
+    ):  # Its weights are assembled as it loads, so no folder or repository holds them.
+        base, revision = Path(run.output, CHECKPOINTS, recipe.model).absolute(), None
         if may_write:
             model.transformers_model.save_pretrained(base)
         model.transformers_model.name_or_path = str(base)

@@ -11,7 +11,6 @@ import numpy as np
 from huggingface_hub import cached_assets_path, constants
 
 from sbert_entail.core.errors import first_line
-from sbert_entail.core.labels import label_name
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.training.processes import Pairs, predict_together
 from sbert_entail.training.starting_model import load_judge
@@ -23,10 +22,7 @@ class Teacher:
     def __init__(self, name: str) -> None:
         self.model = load_judge(name)
         self._judge = Judge(self.model)
-        labels = [label_name(label) for _, label in sorted(self.model.config.id2label.items())]
-        self._digest = hashlib.sha256(repr(labels).encode())
-        for parameter in self.model.parameters():
-            self._digest.update(parameter.detach().flatten()[-64:].cpu().numpy().tobytes())
+        self._fingerprint = self._judge.fingerprint()
 
     def predict_proba(self, pairs: Pairs) -> np.ndarray:
         """``(n, 3)``. A run that is stopped keeps what it had computed."""
@@ -53,6 +49,4 @@ class Teacher:
         return np.array([cached(pair) for pair in pairs])
 
     def _key(self, pair: tuple[str, str]) -> bytes:
-        digest = self._digest.copy()
-        digest.update(json.dumps(pair).encode())
-        return digest.digest()
+        return hashlib.sha256(json.dumps([self._fingerprint, *pair]).encode()).digest()

@@ -7,8 +7,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from sbert_entail import LABELS, Judge, load_pairs
+from sbert_entail import LABELS, Judge
 from sbert_entail.core.files import atomic_file
+from sbert_entail.data.pairs import read_named
+from sbert_entail.data.sources import Request
 from sbert_entail.training.teacher import Teacher
 from shipped.edits.families import MinimalPair, make_families, vocabulary
 from shipped.edits.lexicon import Lexicon
@@ -18,7 +20,7 @@ TEACHER = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 def minimal_pairs(sentences: Sequence[str], families: int, swaps: int, seed: int) -> list[MinimalPair]:
-    """Up to ``families`` families of edits of any kind, and up to ``swaps`` of one-word swaps that cover the lexicon."""
+    """Up to ``families`` families of any kind of edit, and up to ``swaps`` families of one-word swaps."""
     lexicon = Lexicon(vocabulary(sentences))
     made = make_families(sentences, lexicon, families, seed) + make_swaps(sentences, lexicon, swaps, seed)
     return [pair for family in made for pair in family]
@@ -43,8 +45,8 @@ def main(words: Sequence[str] | None = None) -> None:
     options = parser.parse_args(words)
     if options.output.exists():
         parser.error(f"{options.output} exists. Give a new file.")
-    sets = [load_pairs(source, "train") for source in options.train]
-    sentences = [text for rows in sets for text in (*rows["premise"], *rows["hypothesis"])]
+    sets = [read_named(source, Request({}, usual_split="train")).pairs for source in options.train]
+    sentences = [text for pairs in sets for text in (*pairs.premises, *pairs.hypotheses)]
     pairs = minimal_pairs(sentences, options.minimal_pairs, options.word_swaps, options.seed)
     with atomic_file(options.output) as file:
         for pair in confirmed(pairs, Teacher(options.teacher)) if options.teacher else pairs:

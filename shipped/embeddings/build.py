@@ -17,16 +17,17 @@ from sbert_entail.core.files import atomic_file
 from sbert_entail.core.head import HEAD_FILE
 from sbert_entail.data.pairs import NamedPairs, read_named
 from sbert_entail.data.sources import Request
-from sbert_entail.model import ready_made
+from sbert_entail.model.adapters import difference, save_difference
 from sbert_entail.model.card import FACTS_FILE
 from sbert_entail.model.entailment_model import projection_of
+from sbert_entail.ready_made import WEIGHTS_FILE, ReadyMade
 from sbert_entail.training.adapter import add_adapter, apply_adapter, remove_adapter
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import Run
 from sbert_entail.training.recipe import Recipe, load_recipe
+from sbert_entail.training.replay import Pair, as_labelled
 from sbert_entail.training.run import calibrate_and_evaluate, fit, train
 from sbert_entail.training.starting_model import LOSS_SETTINGS, build_model
-from sbert_entail.training.replay import Pair, as_labelled
 from sbert_entail.training.teacher import Teacher
 from shipped.edits.write import TEACHER, confirmed, minimal_pairs
 from shipped.embeddings.blend import blend
@@ -42,6 +43,7 @@ MIXTURE_SEED = 2
 TOPIC_WEIGHT = 3.0
 # More of that pass helps search and changed values, and costs MultiNLI and negated antonyms.
 TOPIC_PASS_SHARE = 0.7
+FOLDER = ReadyMade("embeddings").folder
 RESULTS = ROOT / "benchmarks" / "results"
 
 Builder = Callable[[Recipe, Run], tuple[EntailmentModel, EntailmentLoss]]
@@ -59,13 +61,13 @@ def first_passes(data: Path, runs: Path) -> Path:
     """Run the two recipes in turn, with minimal pairs in place of replay, and return the folder of the result."""
     sources = [read_named(data / name, Request({}, usual_split="train")) for name in ("mnli", "snli")]
     sentences = [text for source in sources for text in (*source.pairs.premises, *source.pairs.hypotheses)]
-    start, revision = BASE, REVISION
+    start, revision, dev = BASE, REVISION, dev_pairs(data)
     for name, counts in FIRST_PASSES.items():
         recipe = load_recipe(name, {"model": start, "replay": 0})
         edited = confirmed(minimal_pairs(sentences, *counts, recipe.seed), Teacher(TEACHER))
         about = "minimal pairs (model-labelled: made by rule, checked by a cross-encoder)"
         parts = [*Mixture(recipe, sources).parts, NamedPairs(about, None, as_labelled(edited))]
-        run = Run(output=runs / name, train=parts, eval=dev_pairs(data), recipe_name=name, resume=True, revision=revision)
+        run = Run(output=runs / name, train=parts, eval=dev, recipe_name=name, resume=True, revision=revision)
         train(recipe.model_copy(update={"max_train": 0, "shares": ()}), run)
         start, revision = str(run.output), None
     return Path(start)
@@ -75,7 +77,7 @@ def with_open_adapter(recipe: Recipe, run: Run) -> tuple[EntailmentModel, Entail
     """The recipe's model with its merged adapter taken apart again, so that more training does not raise its rank."""
     model, loss = build_model(recipe, run)
     base = base_model()
-    factors = ready_made.difference(model[0], base[0], RANK)
+    factors = difference(model[0], base[0], RANK)
     model[0].load_state_dict(base[0].state_dict())
     model.transformers_model.name_or_path = BASE  # A checkpoint holds the adapter, and names this as its base.
     add_adapter(model, RANK, revision=REVISION)
@@ -139,8 +141,8 @@ if __name__ == "__main__":
     model = last_passes(options.start or first_passes(options.data, options.runs), options.data, options.runs)
 
     about = {"model": BASE, "revision": REVISION, "width": str(model.get_embedding_dimension())}
-    ready_made.save_difference(model.cpu()[0], base_model()[0], projection_of(model), RANK, ready_made.FOLDER, about)
-    (ready_made.FOLDER / ready_made.FILE).chmod(0o644)
+    save_difference(model.cpu()[0], base_model()[0], projection_of(model), RANK, FOLDER, about)
+    (FOLDER / WEIGHTS_FILE).chmod(0o644)
     for name in (HEAD_FILE, FACTS_FILE):
-        shutil.copy(options.runs / "topic-pass" / name, ready_made.FOLDER)
+        shutil.copy(options.runs / "topic-pass" / name, FOLDER)
     write_topic_map(options.data)

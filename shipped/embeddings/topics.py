@@ -14,7 +14,7 @@ from sentence_transformers import SentenceTransformer
 
 from sbert_entail import EntailmentModel
 from sbert_entail.core.topic_map import TOPIC_FILE
-from sbert_entail.model import ready_made
+from sbert_entail.ready_made import ReadyMade
 from sbert_entail.search.identity import probe
 from sbert_entail.search.topics import MOST_TEXTS, fit_topic_map
 from sbert_entail.training.arguments import choose_precision
@@ -47,7 +47,8 @@ def fit_to_base(model: EntailmentModel, base: SentenceTransformer, data: Path) -
 
 
 def write_topic_map(data: Path) -> None:
-    (ready_made.FOLDER / TOPIC_FILE).unlink(missing_ok=True)  # The result must not depend on the last one.
-    about, model = ready_made.describe(ready_made.FOLDER), EntailmentModel.pretrained(device="cpu")
+    shipped = ReadyMade("embeddings")
+    (shipped.folder / TOPIC_FILE).unlink(missing_ok=True)  # The result must not depend on the last one.
+    about, model = shipped.base, EntailmentModel.pretrained(device="cpu")
     fit_to_base(model, SentenceTransformer(about["model"], revision=about["revision"], device="cpu"), data)
-    (ready_made.FOLDER / TOPIC_FILE).write_bytes(model.topic_map.to_bytes())
+    (shipped.folder / TOPIC_FILE).write_bytes(model.topic_map.to_bytes())

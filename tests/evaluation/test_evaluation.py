@@ -3,9 +3,14 @@ from pathlib import Path
 import evaluate
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score
 
 from sbert_entail import LABELS, EntailmentEvaluator, EntailmentTrainer, load_pairs
 from sbert_entail.evaluation.metric import EntailmentMetric
+from sbert_entail.evaluation.report import classification_report
 from tests import parts
 from tests.parts import UNSEEN
 
@@ -15,11 +20,20 @@ def test_the_metric_on_a_worked_example():
     report = metric.compute(predictions=[0, 0, 0, 1, 1], references=[0, 0, 1, 1, 1])
     assert isinstance(metric, evaluate.Metric)
     assert report["confusion_matrix"] == [[2, 0, 0], [1, 2, 0], [0, 0, 0]]
-    assert report["f1"] == {"entailment": 0.8, "neutral": 0.8, "contradiction": 0}
+    assert report["f1"] == pytest.approx({"entailment": 0.8, "neutral": 0.8, "contradiction": 0})
     figures = [report[key] for key in ("accuracy", "accuracy_low", "accuracy_high", "macro_f1", "majority_baseline")]
     assert figures == pytest.approx([0.8, 0.3755, 0.9638, 0.8, 0.6], abs=1e-4)
     with pytest.raises(ValueError, match="labels from 0 to 2"):
         metric.compute(predictions=[3], references=[0])
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1, max_size=40))
+def test_the_figures_are_those_of_scikit_learn_and_scipy(rows):
+    predictions, references = map(list, zip(*rows, strict=True))
+    report = classification_report(predictions, references, LABELS)
+    interval = binomtest(sum(first == second for first, second in rows), len(rows)).proportion_ci(method="wilson")
+    assert [report["accuracy_low"], report["accuracy_high"]] == pytest.approx([*interval], abs=1e-9)
+    assert report["macro_f1"] == pytest.approx(f1_score(references, predictions, average="macro"))
 
 
 def test_three_lists_of_names_or_ids_or_one_data_set(trained):
@@ -27,8 +41,8 @@ def test_three_lists_of_names_or_ids_or_one_data_set(trained):
     right = np.mean(trained.predict(list(zip(UNSEEN.premises, UNSEEN.hypotheses, strict=True))) == names)
     for labels in (names, UNSEEN.labels, np.array(UNSEEN.labels)):
         evaluator = EntailmentEvaluator(UNSEEN.premises, UNSEEN.hypotheses, labels, name="dev")
-        assert evaluator(trained)[evaluator.primary_metric] == right
-    assert EntailmentEvaluator(UNSEEN.to_dataset())(trained)["accuracy"] == right
+        assert evaluator(trained)[evaluator.primary_metric] == pytest.approx(right)
+    assert EntailmentEvaluator(UNSEEN.to_dataset())(trained)["accuracy"] == pytest.approx(right)
 
 
 def test_two_classes_merge_neutral_and_contradiction(trained):
@@ -63,6 +77,6 @@ def test_evaluating_needs_no_cache_that_can_be_written_to(trained, monkeypatch):
     assert EntailmentEvaluator(parts.dataset(8))(trained)["pairs"] == 8
 
 
-def test_reports_need_neither_torch_nor_datasets():
+def test_reports_need_only_the_light_install():
     loaded = parts.python("-c", "import sys, sbert_entail.evaluation.report; print(*sys.modules)").stdout.split()
-    assert not {"torch", "datasets", "evaluate"} & set(loaded)
+    assert not {"torch", "datasets", "evaluate", "scipy", "sklearn"} & set(loaded)

@@ -3,15 +3,14 @@ import re
 
 import pytest
 
+from sbert_entail import LABELS, load_pairs
 from sbert_entail.core.errors import DataError
+from sbert_entail.training.teacher import Teacher
 from shipped.edits import edits
 from shipped.edits.families import MinimalPair, make_families, vocabulary
 from shipped.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM, Lexicon
 from shipped.edits.swaps import make_swaps
 from shipped.edits.write import confirmed, main
-from sbert_entail import LABELS, load_pairs
-from sbert_entail.training.teacher import Teacher
-from tests import parts
 from tests import parts
 
 SENTENCES = parts.SEEN.premises

@@ -8,3 +8,9 @@ def train(cli, encoder, pairs_file):
         return cli("train", *usual, "--precision", "fp32", "--output", output, "--json", *words)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def few_pairs_compared(monkeypatch):
+    """Comparing a tiny model before and after on hundreds of everyday pairs would take longer than training it."""
+    monkeypatch.setattr("sbert_entail.training.changes.MOST_COMPARED", 64)

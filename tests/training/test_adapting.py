@@ -38,12 +38,22 @@ def test_replayed_pairs_have_the_models_own_answers_as_targets(trained):
     np.testing.assert_allclose(np.array(replayed["label"])[:, :3], trained.predict_proba(replayed), atol=1e-4)
 
 
+@pytest.mark.parametrize(("count", "rows"), [(3, 8), (8, 8), (13, 16)])
+def test_several_processes_get_whole_batches_and_lose_no_pair(count, rows):
+    pairs = parts.SEEN.select(range(count))
+    dataset = Mixture(load_recipe(), [NamedPairs("toy", None, pairs)]).to_dataset(multiple=8)
+    assert len(dataset) == rows
+    assert set(dataset["hypothesis"]) == set(pairs.hypotheses)
+
+
 def test_adapt_learns_keeps_the_head_and_reports(saved, trained):
     rotated = parts.dataset(24).map(lambda row: {"label": (row["label"] + 1) % 3})
     result = adapt(rotated, "out", model=saved, eval_pairs=rotated, learning_rate=2e-3, repeats=30, replay=0.2)
     own, everyday = result.changes
     assert own.after > own.before + 0.3
-    assert own.after == np.mean(result.model.predict_proba(rotated).argmax(axis=1) == rotated["label"][:])
+    assert own.after == pytest.approx(
+        np.mean(result.model.predict_proba(rotated).argmax(axis=1) == rotated["label"][:])
+    )
     assert everyday.name.startswith("Everyday")
     assert f"{own.gained} were gained" in str(result)
     torch.testing.assert_close(result.model.head.folded(), trained.head.folded())

@@ -8,10 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
-from sbert_entail import EntailmentModel
+from sbert_entail import EntailmentModel, Judge
 from tests import parts
 
 RANK = Path(__file__).with_name("watched_command.py")
@@ -43,24 +44,18 @@ def free_port():
         return server.getsockname()[1]
 
 
-# With batches of 8 the stop is inside the first epoch. With 24 it is inside the second.
-@pytest.mark.parametrize(("batch", "number"), [(8, "SIGTERM"), (24, "SIGINT")])
-def test_four_steps_a_signal_and_four_more_in_another_process_equal_eight(cli, words, batch, number):
-    words += ["--dropout", "--batch-size", batch, "--max-steps", 8]
-    _, err = finish(start(RANK, *words, "--output", "parts", SIGNAL_IN_STEP_4=number), 130)
+def test_runs_that_are_stopped_or_killed_resume_to_the_same_weights(cli, words):
+    """With batches of 24, Ctrl-C comes inside the second epoch. SIGTERM is tested on two machines below."""
+    words += ["--dropout", "--batch-size", 24, "--max-steps", 8, "--save-steps", 3]
+    _, err = finish(start(RANK, *words, "--output", "parts", SIGNAL_IN_STEP_4="SIGINT"), 130)
     assert "Stopped after step 4" in err
     assert "Traceback" not in err
-    assert cli(*words, "--output", "parts", "--resume").json["steps"] == 8
-    assert cli(*words, "--output", "whole").json["steps"] == 8
-    parts.assert_same_weights(EntailmentModel("parts"), EntailmentModel("whole"), 1e-6)
-
-
-def test_a_kill_in_the_middle_of_a_save(cli, words):
-    words += ["--batch-size", 8, "--save-steps", 2]
-    finish(start(RANK, *words, "--output", "parts", KILL_WHILE_WRITING="checkpoint-6/optimizer.pt"), -signal.SIGKILL)
+    killed = start(RANK, *words, "--output", "parts", "--resume", KILL_WHILE_WRITING="checkpoint-6/optimizer.pt")
+    finish(killed, -signal.SIGKILL)
     assert Path("parts/checkpoints/checkpoint-6/optimizer.pt").exists()
-    assert "Resuming from parts/checkpoints/checkpoint-4" in cli(*words, "--output", "parts", "--resume").err
-    assert cli(*words, "--output", "whole").json
+    resumed = cli(*words, "--output", "parts", "--resume")
+    assert "Resuming from parts/checkpoints/checkpoint-4" in resumed.err
+    assert resumed.json["steps"] == cli(*words, "--output", "whole").json["steps"] == 8
     parts.assert_same_weights(EntailmentModel("parts"), EntailmentModel("whole"), 1e-6)
 
 
@@ -83,27 +78,23 @@ def ranks():
     return seen
 
 
-def test_two_processes_equal_one_at_twice_the_batch(cli, words):
+def launch_two(*words, **environment):
+    return finish(launch("one-machine.yaml", *words, flags=("--main_process_port", free_port()), **environment))
+
+
+def test_two_processes_share_the_teachers_pass_and_equal_one_at_twice_the_batch(cli, words, tiny_judge):
     parts.UNSEEN.select(range(37)).to_dataset().to_parquet("odd.parquet")
-    words += ["--eval", "odd.parquet", "--eval-steps", 4, "--warmup", 0, "--schedule", "constant"]
-    port = ("--main_process_port", free_port())
-    out, err = finish(
-        launch(
-            "one-machine.yaml",
-            RANK,
-            *words,
-            "--batch-size",
-            4,
-            "--gradient-accumulation",
-            2,
-            "--output",
-            "two",
-            flags=port,
-        )
-    )
+    parts.SEEN.select(range(64, 320)).to_dataset().to_parquet("more.parquet")
+    words += ["--eval", "odd.parquet", "--eval-steps", 4, "--warmup", 0, "--schedule", "constant", "--max-steps", 4]
+    words += ["--train", "more.parquet", "--teacher", tiny_judge, "--distil-weight", 0.5]
+    halves = ("--batch-size", 4, "--gradient-accumulation", 2, "--output", "two")
+    out, err = launch_two(RANK, *words, *halves, HF_ASSETS_CACHE=str(Path("cache").absolute()))
     first, second = ranks()
+    # A process times out only while it waits for another, and they meet after every few of the teacher's answers.
+    rounds = [[count for count in rank["judged_between_meetings"] if count] for rank in (first, second)]
+    assert rounds == [[128, 32], [128, 32]]
     assert first["batches"] != second["batches"]
-    assert first["head_rate"] == second["head_rate"] == 0.02
+    assert first["head_rate"] == second["head_rate"] == pytest.approx(0.02)
     assert (first["saves"] > 0, second["saves"]) == (True, 0)
     for rank in (0, 1):
         assert (
@@ -115,31 +106,29 @@ def test_two_processes_equal_one_at_twice_the_batch(cli, words):
     parts.assert_same_predictions(EntailmentModel("two"), EntailmentModel("one"))
 
 
+def test_a_judge_on_two_processes_equals_one_with_two_batches_in_a_step(cli, tiny_judge):
+    parts.dataset(61).to_parquet("odd.parquet")  # One batch is smaller than the others.
+    words = ["train", "--recipe", "judge", "--model", tiny_judge, "--train", "odd.parquet", "--batch-size", 8, "--json"]
+    words += ["--epochs", 2, "--replay", 0, "--learning-rate", 0.01, "--precision", "fp32", "--save-steps", 3]
+    two = json.loads(launch_two("-m", "sbert_entail", *words, "--output", "two")[0])
+    one = cli(*words, "--gradient-accumulation", 2, "--output", "one").json
+    assert (two["processes"], two["steps"], one["steps"]) == (2, 8, 8)
+    start, on_two, on_one = (Judge(folder).predict_proba(parts.PAIRS) for folder in (tiny_judge, "two", "one"))
+    assert np.abs(on_two - on_one).max() < 1e-3 < 0.05 < np.abs(on_two - start).max()
+
+
 def test_two_machines_stop_together_when_one_is_signalled_and_resume(cli, words):
-    def both(*more, status, **environment):
-        port = ("--main_process_port", free_port(), "--machine_rank")
+    def run_on_both(*command, status, **of_the_second):
+        flags = ("--main_process_port", free_port(), "--machine_rank")
         machines = [
-            launch(
-                "two-machines.yaml",
-                *more,
-                *words,
-                "--batch-size",
-                4,
-                "--output",
-                "two",
-                *last,
-                flags=(*port, rank),
-                **(environment if rank else {}),
-            )
-            for rank in (0, 1)
+            launch("two-machines.yaml", *command, "--batch-size", 4, "--output", "two", flags=(*flags, rank), **own)
+            for rank, own in enumerate(({}, of_the_second))
         ]
         return [finish(machine, status) for machine in machines]
 
-    last = []
-    both(RANK, status=1, SIGNAL_IN_STEP_4="SIGTERM")
+    run_on_both(RANK, *words, status=1, SIGNAL_IN_STEP_4="SIGTERM")
     assert [path.name for path in Path("two/checkpoints").glob("checkpoint-*")] == ["checkpoint-4"]
-    last = ["--resume"]
-    (out, _), (other, _) = both("-m", "sbert_entail", status=0)
+    (out, _), (other, _) = run_on_both("-m", "sbert_entail", *words, "--resume", status=0)
     assert (json.loads(out)["processes"], other) == (2, "")
     assert cli(*words, "--batch-size", 8, "--output", "one").json
     parts.assert_same_predictions(EntailmentModel("two"), EntailmentModel("one"))

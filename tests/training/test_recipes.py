@@ -56,6 +56,6 @@ def test_faults_are_named(text, message):
 
 
 def test_the_commands_that_train_are_imported_without_heavy_libraries():
-    modules = ", ".join(f"sbert_entail.cli.{name}" for name in ("train", "demo", "reproduce", "transfer"))
+    modules = ", ".join(f"sbert_entail.cli.commands.{name}" for name in ("train", "demo", "reproduce", "transfer"))
     loaded = parts.python("-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()
     assert not {"pydantic", "torch", "datasets", "sklearn"} & set(loaded)

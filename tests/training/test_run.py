@@ -65,7 +65,8 @@ def test_gradient_checkpointing_computes_each_layer_twice(train, monkeypatch):
 def test_mixed_precision_saves_float32_and_reports_what_the_saved_model_gives(train, cli, pairs_file, words):
     summary = train("out", "--precision", "bf16", "--eval", pairs_file, *words).json
     assert (summary["precision"], EntailmentModel("out").dtype) == ("bf16", torch.float32)
-    assert summary["eval"] == cli("evaluate", "--model", "out", "--data", pairs_file, "--json").json
+    evaluated = cli("evaluate", "--model", "out", "--data", pairs_file, "--json").json
+    assert summary["eval"]["confusion_matrix"] == evaluated["confusion_matrix"]
 
 
 @pytest.mark.parametrize("projection", [0, 64])

@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from sbert_entail import EntailmentLoss, EntailmentModel
+from sbert_entail import EntailmentLoss, EntailmentModel, Judge
 from sbert_entail.cli.main import main
 
-report = {"batches": [], "saves": 0}
+report = {"batches": [], "saves": 0, "judged_between_meetings": [0]}
 heads = []
 
 
@@ -37,6 +37,16 @@ def save_model(*arguments, real=EntailmentModel.save, **options):
     real(*arguments, **options)
 
 
+def judge(self, pairs, real=Judge.predict_proba, **options):
+    report["judged_between_meetings"][-1] += len(pairs)
+    return real(self, pairs, **options)
+
+
+def meet(*arguments, real=torch.distributed.all_gather_object, **options):
+    report["judged_between_meetings"].append(0)
+    return real(*arguments, **options)
+
+
 def save_state(state, path, real=torch.save, **options):
     real(state, path, **options)
     if str(path).endswith(os.getenv("KILL_WHILE_WRITING", "\0")):
@@ -48,6 +58,7 @@ if __name__ == "__main__":
     torch.nn.modules.module.register_module_forward_pre_hook(watch)
     register_optimizer_step_pre_hook(note_head_rate)
     EntailmentModel.save, torch.save = save_model, save_state
+    Judge.predict_proba, torch.distributed.all_gather_object = judge, meet
     status = main()
     if heads:
         report.update(head=[heads[0].weight.tolist(), heads[0].bias.tolist()])

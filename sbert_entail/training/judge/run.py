@@ -23,7 +23,7 @@ from sbert_entail.training.loop import begin
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import CHECKPOINTS, Run, claim_output
 from sbert_entail.training.processes import on_first_process
-from sbert_entail.training.recipe import JUDGE_SETTINGS, Recipe
+from sbert_entail.training.recipe import JUDGE_SETTINGS, NOT_IN_CARD, Recipe
 from sbert_entail.training.starting_model import load_judge
 
 
@@ -72,7 +72,7 @@ def _as_the_judge_reads(model: CrossEncoder, mixture: Mixture) -> list[Example]:
 
 
 def _for_card(recipe: Recipe, mixture: Mixture, changes: Sequence[Change]) -> Facts:
-    settings = recipe.model_dump(include={*JUDGE_SETTINGS}, exclude={"model", "train", "shares", "save_steps", "log_steps"})
+    settings = recipe.model_dump(include={*JUDGE_SETTINGS} - NOT_IN_CARD)
     return {
         "Fine-tuning data": {part.name: {"Pairs": len(part.pairs.labels)} for part in mixture.parts},
         "Accuracy": {

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
-from sbert_entail.training.judge.attention import UsedPositionsAttention, speed_up_attention
 from sbert_entail.training.batching import EqualCostSampler
+from sbert_entail.training.judge.attention import UsedPositionsAttention, speed_up_attention
 
 
 @pytest.mark.parametrize("length", [2, 7, 40], ids=["shortest", "exact positions", "shared buckets"])
