@@ -42,7 +42,7 @@ def sample(options: argparse.Namespace, count: int) -> tuple[list[tuple[str, str
 def start_times(rounds: int) -> dict[str, Any]:
     commands = {
         "import_sentence_transformers": ["-c", "import sentence_transformers"],
-        "predict": ["-m", "sbert_entail", "predict", *PAIR],
+        "predict": ["-m", "sbert_entail", "predict", "--model", "ready-made", *PAIR],
         "predict_judge": ["-m", "sbert_entail", "predict", "--judge", *PAIR],
     }
     times = [[measure(*command).seconds for command in commands.values()] for _ in range(rounds)]

@@ -56,15 +56,15 @@ def embed(model: Encoder, batch: Batch, role: str, **encode_options: Any) -> np.
 
 
 def embed_pairs(pairs: Any, width: int, encode: Callable[[list[str]], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct embeddings ``(m, d)``, and each pair's two rows among them ``(n, 2)``."""
+    """The distinct embeddings ``(m, d)``, and each pair's two rows among them ``(n, 2)``, below 0 if not a text's."""
     embeddings, rows = _embed_distinct((_checked(item, width, *place) for item, place in _sides(pairs)), width, encode)
     return embeddings, rows.reshape(-1, 2)
 
 
-def encode_texts(model: Encoder, texts: list[str], **options: Any) -> np.ndarray:
-    """``(n, d)`` for clean, distinct texts, with a warning if the model cuts some or cannot read some."""
+def encode_texts(model: Encoder, texts: list[str], unread: dict[str, Any] | None = None, **options: Any) -> np.ndarray:
+    """``(n, d)`` for clean, distinct texts. What is cut or cannot be read is warned of, and added to ``unread``."""
     if checker := model.text_checker():
-        checker.warn(texts)
+        ({} if unread is None else unread).update(checker.warn(texts))
     if options.get("show_progress_bar") is None and len(texts) >= _WORTH_A_PROGRESS_BAR:
         options["show_progress_bar"] = True
     embeddings = model.embed_texts(texts, **options)

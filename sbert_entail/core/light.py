@@ -9,7 +9,7 @@ from contextlib import contextmanager
 # What only the full install brings, by the name under which it is imported.
 FULL_ONLY = {
     *("torch", "transformers", "sentence_transformers", "datasets", "accelerate", "evaluate", "peft"),
-    *("numba", "pyarrow", "scipy", "sklearn", "pandas", "pydantic", "onnx_ir"),
+    *("numba", "pyarrow", "scipy", "sklearn", "pandas", "pydantic"),
 }
 
 

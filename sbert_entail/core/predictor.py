@@ -15,6 +15,7 @@ from sbert_entail.core.labels import LABELS
 from sbert_entail.core.matrix import Block, free_memory, progress, score_blocks
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import CACHED_VALUES, DEFAULT_SCALE, SCORE_NAMES, check_width, pair_scores, spans
+from sbert_entail.core.tokens import Unread, differ_unread, without_entailment
 
 
 class Predictor(Encoder):
@@ -34,23 +35,23 @@ class Predictor(Encoder):
         return np.array(LABELS, dtype=object)[probabilities.argmax(axis=-1)]
 
     def predict_proba(self, pairs: Pairs, *, batch_size: int = 32, show_progress_bar: bool | None = None) -> np.ndarray:
-        """Return the probabilities of entailment, neutral and contradiction for each pair, ``(n, 3)``."""
-        head = require_trained(self.folded_head())
-        scores = self.scores(pairs, batch_size=batch_size, show_progress_bar=show_progress_bar)
-        return np.ascontiguousarray(head.probabilities(scores))
+        """Return the probabilities of entailment, neutral and contradiction for each pair, ``(n, 3)``.
+
+        Two texts that differ in what the model cuts off or cannot read are never entailed.
+        """
+        head, alone = require_trained(self.folded_head()), is_one_pair(pairs)
+        scores, unknowable = self._scores([pairs] if alone else pairs, batch_size, show_progress_bar)
+        probabilities = np.ascontiguousarray(head.probabilities(scores))
+        probabilities[unknowable] = without_entailment(probabilities[unknowable])
+        return probabilities[0] if alone else probabilities
 
     def scores(self, pairs: Pairs, *, batch_size: int = 32, show_progress_bar: bool | None = None) -> np.ndarray:
         """Return the raw entailment, neutral, contradiction, sim_mul and sim_diff scores, ``(n, 5)``.
 
         They need no head, so a plain encoder gives them too.
         """
-        alone, scale = is_one_pair(pairs), self._scale()
-        check_width(width := self.embedding_width())
-        encode = functools.partial(encode_texts, self, batch_size=batch_size, show_progress_bar=show_progress_bar)
-        embeddings, rows = embed_pairs([pairs] if alone else pairs, width, encode)
-        scores = np.empty((len(rows), len(SCORE_NAMES)), dtype=np.float32)
-        for span in spans(len(rows), CACHED_VALUES // width):
-            scores[span] = pair_scores(embeddings[rows[span, 0]], embeddings[rows[span, 1]], scale)
+        alone = is_one_pair(pairs)
+        scores, _ = self._scores([pairs] if alone else pairs, batch_size, show_progress_bar)
         return scores[0] if alone else scores
 
     def proba_matrix(
@@ -79,6 +80,22 @@ class Predictor(Encoder):
     ) -> np.ndarray:
         """Return ``scores`` of each premise with each hypothesis, ``(n, m, 5)``. See ``proba_matrix``."""
         return self._matrix(premises, hypotheses, np.asarray, len(SCORE_NAMES), batch_size, show_progress_bar)
+
+    def _scores(self, pairs: Any, batch_size: int, show_progress_bar: bool | None) -> tuple[np.ndarray, list[int]]:
+        """The pairs' scores, and the numbers of those pairs whose texts differ in what is unread."""
+        scale, texts, unread = self._scale(), list[str](), dict[str, Unread]()
+
+        def encode(distinct: list[str]) -> np.ndarray:
+            texts.extend(distinct)
+            return encode_texts(self, distinct, unread, batch_size=batch_size, show_progress_bar=show_progress_bar)
+
+        check_width(width := self.embedding_width())
+        embeddings, rows = embed_pairs(pairs, width, encode)
+        scores = np.empty((len(rows), len(SCORE_NAMES)), dtype=np.float32)
+        for span in spans(len(rows), CACHED_VALUES // width):
+            scores[span] = pair_scores(embeddings[rows[span, 0]], embeddings[rows[span, 1]], scale)
+        of_texts = np.flatnonzero((rows >= 0).all(axis=1)) if unread else ()
+        return scores, [pair for pair in of_texts if differ_unread(texts[rows[pair, 0]], texts[rows[pair, 1]], unread)]
 
     def _matrix(
         self,

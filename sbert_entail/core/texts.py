@@ -23,13 +23,13 @@ class TextCutWarning(UserWarning):
 
 
 class UnreadableTextWarning(UserWarning):
-    """Some texts hold characters that the tokenizer does not know. It takes their count and the first of them."""
+    """Some texts hold characters that the model cannot read. It takes their count and the first of them."""
 
     def __str__(self) -> str:
         count, first = self.args
         return (
-            f"The model cannot read some characters in {count:,} of the texts, such as {first[:80]!r}, so it cannot "
-            "tell apart texts that differ only there. Write symbols and emoji as English words."
+            f"The model cannot read some characters in {count:,} of the texts, such as {first[:80]!r}. No text is "
+            "said to follow from one that differs from it there. Write other scripts, symbols and emoji in English."
         )
 
 

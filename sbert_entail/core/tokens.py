@@ -1,11 +1,16 @@
-"""What a tokenizer leaves unread: the end of a long text, and characters that it does not know."""
+"""What a model leaves unread: the end of a long text, and characters that mean nothing to it."""
 
 from __future__ import annotations
 
+import functools
+import itertools
+import re
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from sbert_entail.core.texts import TextCutWarning, UnreadableTextWarning
 
@@ -15,10 +20,15 @@ if TYPE_CHECKING:
 _BATCH = 256
 # Spaces, accents, joiners and control characters: a tokenizer may drop these and lose no meaning.
 _MEANINGLESS = ("Z", "M", "Cf", "Cc")
+# Emoji, ticks and other pictures. A tokenizer may know them, but text seldom teaches a model what they assert.
+_PICTURES = re.compile("[\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]+")
+# Letters that are not Latin. A lone Greek one is left out, since English uses those as symbols.
+_OTHER_SCRIPTS = re.compile(r"[\u0370-\u03ff]{2,}|[^\W\x00-\u03ff\u1e00-\u1eff\u2000-\u24ff\ufb00-\ufb06]+")
+_WORD = re.compile(r"\w+|[^\w\s!-~]")
 
 
 class Unread(NamedTuple):
-    """What a model does not see of one text: the unknown or dropped ``pieces``, and the ``tail`` that is cut off."""
+    """What a model does not see of one text: the ``pieces`` that it cannot read, and the ``tail`` that is cut off."""
 
     pieces: tuple[str, ...]
     tail: str
@@ -38,13 +48,14 @@ class TextChecker:
         names = (getattr(tokenizer.model, "unk_token", None), "[UNK]", "<unk>")
         self._unknown_ids = {tokenizer.token_to_id(name) for name in names if name}
 
-    def warn(self, texts: Sequence[str]) -> None:
-        """Give a ``TextCutWarning`` and an ``UnreadableTextWarning`` if these distinct texts call for them."""
-        unread = list(self.unread(texts))
-        if cut := sum(bool(one.tail) for one in unread):
+    def warn(self, texts: Sequence[str]) -> dict[str, Unread]:
+        """Warn if any of these distinct texts is cut or partly unreadable, and return what is unread of those."""
+        unread = {text: one for text, one in zip(texts, self.unread(texts), strict=True) if any(one)}
+        if cut := sum(bool(one.tail) for one in unread.values()):
             warnings.warn(TextCutWarning(cut, len(texts), self.limit), stacklevel=2)
-        if unreadable := [text for text, one in zip(texts, unread, strict=True) if one.pieces]:
+        if unreadable := [text for text, one in unread.items() if one.pieces]:
             warnings.warn(UnreadableTextWarning(len(unreadable), unreadable[0]), stacklevel=2)
+        return unread
 
     def unread(self, texts: Sequence[str]) -> Iterator[Unread]:
         """One for each text. Where two texts differ in it, the model cannot know that they say the same."""
@@ -56,9 +67,12 @@ class TextChecker:
         places = []
         if not self._unknown_ids.isdisjoint(ids := encoding.ids):
             places += [place for id_, place in zip(ids, encoding.offsets, strict=True) if id_ in self._unknown_ids]
-        if not text.isascii() and (dropped := set(filter(self._is_dropped, set(text)))):
-            places += [(at, at + 1) for at, character in enumerate(text) if character in dropped]
-        pieces = (text[start:end].strip() for start, end in sorted(places))
+        if not text.isascii():
+            lost = set(filter(self._is_dropped, set(text))).union(*_PICTURES.findall(text))
+            if (foreign := _OTHER_SCRIPTS.findall(text)) and _knows_only_latin(self._tokenizer):
+                lost = lost.union(*foreign)
+            places += [(at, at + 1) for at, character in enumerate(text) if character in lost]
+        pieces = (text[start:end].strip() for start, end in sorted(set(places)))
         tail = ""
         if encoding.overflowing:  # The last token may end inside the last character, so one character is read again.
             end = max(end for _, end in encoding.offsets)
@@ -70,3 +84,42 @@ class TextChecker:
         if normaliser is None or character.isascii() or unicodedata.category(character).startswith(_MEANINGLESS):
             return False
         return not normaliser.normalize_str(character).strip()
+
+
+def differ_unread(premise: str, hypothesis: str, unread: Mapping[str, Unread]) -> bool:
+    """Whether the model cannot know that the premise entails the hypothesis, given what is ``unread`` of texts.
+
+    That is so if the two differ only in what is unread, or if the hypothesis has an unread part that the premise does
+    not have in the same place.
+    """
+    if premise == hypothesis or not (premise in unread or hypothesis in unread):
+        return False
+    known, stated = (unread.get(text, Unread((), "")) for text in (premise, hypothesis))
+    if stated.tail not in premise:
+        return True
+    pieces = set(known.pieces + stated.pieces)
+    premise_words, words = _WORD.findall(premise), _WORD.findall(hypothesis)
+    lost = {word for word in {*premise_words, *words} if any(piece in word for piece in pieces)}
+    if [word for word in premise_words if word not in lost] == [word for word in words if word not in lost]:
+        return premise_words != words
+    if len(lost) < 2 or len(words) < 2:  # With nothing to confuse it with, its place does not matter.
+        return not lost & set(words) <= set(premise_words)
+    neighbours = set(itertools.pairwise(premise_words))
+    return any(
+        pair not in neighbours
+        for place, pair in enumerate(itertools.pairwise(words))
+        if pair[1] in lost or (place == 0 and pair[0] in lost)
+    )
+
+
+def without_entailment(probabilities: np.ndarray) -> np.ndarray:
+    """``(..., 3)`` probabilities, with that of entailment given to neutral."""
+    return probabilities @ np.array([[0, 1, 0], [0, 1, 0], [0, 0, 1]], probabilities.dtype)
+
+
+@functools.lru_cache(maxsize=8)
+def _knows_only_latin(tokenizer: Tokenizer) -> bool:
+    """An English model's vocabulary has letters of other scripts too, but they are far less than a tenth of it."""
+    size = tokenizer.get_vocab_size()
+    sample = tokenizer.decode_batch([[id_] for id_ in range(0, size, size // 500 + 1)])
+    return sum(bool(_OTHER_SCRIPTS.search(token)) or "\ufffd" in token for token in sample) < len(sample) / 10

@@ -14,6 +14,7 @@ from sbert_entail.core.inputs import is_embedding
 from sbert_entail.core.labels import LABELS
 from sbert_entail.core.terminal import coloured, printable
 from sbert_entail.core.texts import clean_text
+from sbert_entail.core.tokens import differ_unread
 from sbert_entail.model.head import EntailmentHead
 from sbert_entail.model.inputs import refuse_truncation
 from sbert_entail.model.predictor import TorchPredictor
@@ -98,8 +99,9 @@ class Explanation:
 def explain(model: TorchPredictor, head: EntailmentHead, premise: str, hypothesis: str) -> Explanation:
     refuse_truncation(model)
     sides = [_variants(text, side) for side, text in zip(_SIDES, (premise, hypothesis), strict=True)]
-    if checker := model.text_checker():
-        checker.warn(list({variants[0] for _, variants in sides}))
+    wholes, checker = [variants[0] for _, variants in sides], model.text_checker()
+    if checker and differ_unread(wholes[0], wholes[1], checker.warn(list(dict.fromkeys(wholes)))):
+        raise DataError("The texts differ in what the model cannot read, so their words do not explain its answer.")
     texts = [text for _, variants in sides for text in variants]
     embeddings = torch.from_numpy(model.embed_texts(texts, show_progress_bar=False))
     premises, hypotheses = embeddings.to(head.mean.device).split([len(variants) for _, variants in sides])

@@ -6,7 +6,6 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import onnx_ir
 import torch
 from torch import Tensor, nn
 
@@ -31,6 +30,13 @@ class _OnTokens(nn.Module):
 
 
 def write_traced_graph(model: Any, folder: Path, manifest: Manifest) -> None:
+    try:
+        import onnx_ir
+        import onnxscript  # noqa: F401  torch's exporter needs it.
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "This architecture is exported by tracing, which needs the extra `export`: pip install '.[export]'."
+        ) from error
     text = "A man is reading."
     example, output = ((text, text), "scores") if manifest.kind == "judge" else (text, "sentence_embedding")
     features = dict(model.preprocess([example] * 2, prompt=manifest.prompt))

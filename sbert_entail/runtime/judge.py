@@ -16,23 +16,25 @@ from sbert_entail import ready_made
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.core.inputs import is_one_pair, text_pairs
 from sbert_entail.core.labels import ENTAILMENT, LABELS, NEUTRAL, NOT_ENTAILMENT, label_name
-from sbert_entail.core.tokens import TextChecker
+from sbert_entail.core.tokens import TextChecker, differ_unread, without_entailment
 from sbert_entail.runtime import torch_seam
 from sbert_entail.runtime.backends import Backend, Shareable
 from sbert_entail.runtime.cache import ready_made_session
 from sbert_entail.runtime.exported import Manifest, exported_or_none
-from sbert_entail.runtime.quantities import in_same_units
+from sbert_entail.runtime.quantities import in_same_units, mistakes_a_unit
 from sbert_entail.runtime.session import Session
 from sbert_entail.runtime.windows import LongPairWarning, joined_verdict, split_pair
 
 if TYPE_CHECKING:
     from sentence_transformers import CrossEncoder
 
+Pair = tuple[str, str]
 TextPairs = Iterable[Sequence[str] | Mapping[str, str]] | Sequence[str]
 
-# The most windows in which one pair is read. A premise of a million characters needs about 700.
-MAX_WINDOWS = 1000
-_WORTH_A_PROGRESS_BAR = 1000
+# The most windows in which one pair is read. A premise of a million characters needs about 2,500. The windows of
+# two long texts multiply, so they have a lower limit.
+MAX_WINDOWS, MAX_WINDOWS_OF_BOTH = 3000, 100
+_CHARACTERS_WORTH_A_PROGRESS_BAR = 100_000
 
 
 class Judge(Shareable):
@@ -89,23 +91,26 @@ class Judge(Shareable):
         """Return the probabilities of entailment, neutral and contradiction for each pair, ``(n, 3)``.
 
         A single pair gives ``(3,)``. A pair that is repeated is judged once. One with more than ``max_tokens`` is read
-        in overlapping windows, with a warning. By default a progress bar appears only for long work.
+        in overlapping windows, with a warning. A pair is never entailed if its texts differ in what the judge cannot
+        read, or in a unit that it could mistake. By default a progress bar appears only for long work.
         """
         alone = is_one_pair(pairs)
         given = text_pairs([pairs] if alone else pairs)
         distinct = list(dict.fromkeys(given))
-        self._checker.warn(list(dict.fromkeys(itertools.chain.from_iterable(distinct))))
+        unread = self._checker.warn(list(dict.fromkeys(itertools.chain.from_iterable(distinct))))
         windows = [self._windows(pair, given) for pair in distinct]
         if split := sum(len(premises) * len(hypotheses) > 1 for premises, hypotheses in windows):
             warnings.warn(LongPairWarning(split, len(distinct), self.max_tokens), stacklevel=2)
 
         inputs = [one for sides in windows for one in itertools.product(*sides)]
         if show_progress_bar is None:
-            show_progress_bar = len(inputs) >= _WORTH_A_PROGRESS_BAR
+            show_progress_bar = sum(map(len, itertools.chain(*inputs))) >= _CHARACTERS_WORTH_A_PROGRESS_BAR
         probabilities, verdicts, start = self._probabilities(inputs, batch_size, show_progress_bar), {}, 0
         for pair, (premises, hypotheses) in zip(distinct, windows, strict=True):
             own = probabilities[start : (start := start + len(premises) * len(hypotheses))]
             verdicts[pair] = own[0] if len(own) == 1 else joined_verdict(own.reshape(len(premises), -1, len(LABELS)))
+            if differ_unread(*pair, unread) or (self._backend.manifest.convert_units and mistakes_a_unit(*pair)):
+                verdicts[pair] = without_entailment(verdicts[pair])
         result = np.array([verdicts[pair] for pair in given], np.float32).reshape(-1, len(LABELS))
         return result[0] if alone else result
 
@@ -122,19 +127,19 @@ class Judge(Shareable):
             backend = torch_seam.judge_backend(self._ready_made, "cpu", None, "Saving the judge")
         return backend, dataclasses.replace(backend.manifest, settings=self.settings)
 
-    def _windows(self, pair: tuple[str, str], given: list[tuple[str, str]]) -> tuple[list[str], list[str]]:
-        premise, hypothesis = pair
-        if self._backend.manifest.convert_units:
-            hypothesis = in_same_units(premise, hypothesis)
-        premises, hypotheses = split_pair(self._tokenizer, premise, hypothesis, self.max_tokens)
-        if (count := len(premises) * len(hypotheses)) > MAX_WINDOWS:
+    def _windows(self, pair: Pair, given: list[Pair]) -> tuple[list[str], list[str]]:
+        premises, hypotheses = split_pair(self._tokenizer, *pair, self.max_tokens)
+        limit = MAX_WINDOWS if 1 in (len(premises), len(hypotheses)) else MAX_WINDOWS_OF_BOTH
+        if (count := len(premises) * len(hypotheses)) > limit:
             raise DataError(
                 f"Pair {given.index(pair)} is too long: the judge reads {self.max_tokens} tokens at once, so it would "
-                f"need {count:,} windows, and the limit is {MAX_WINDOWS:,}. Split its texts into passages."
+                f"need {count:,} windows, and the limit is {limit:,}. Split its texts into passages."
             )
+        if self._backend.manifest.convert_units and (restated := in_same_units(*pair)) != pair[1]:
+            return split_pair(self._tokenizer, pair[0], restated, self.max_tokens)
         return premises, hypotheses
 
-    def _probabilities(self, pairs: list[tuple[str, str]], batch_size: int, show_progress_bar: bool) -> np.ndarray:
+    def _probabilities(self, pairs: list[Pair], batch_size: int, show_progress_bar: bool) -> np.ndarray:
         probabilities = np.zeros((len(pairs), len(LABELS)), np.float32)
         if pairs:
             logits = self._backend.run(pairs, batch_size, show_progress_bar)

@@ -60,7 +60,7 @@ _NOTATIONS: list[tuple[str, Callable[[re.Match[str]], Hashable]]] = [
     ),
     (rf"{_DIGITS} cents", lambda found: ("$", _number(found) / 100)),
     # Without a size, only whole numbers: version 3.10 is not version 3.1, and code 007 is not code 7.
-    (rf"{_DIGITS}(?P<size>(?-i:k)| thousand| (?:m|b|tr)illion)", _number),
+    (rf"{_DIGITS}(?P<size>(?-i:k)|m|bn| thousand| (?:m|b|tr)illion)", _number),
     (r"(?P<digits>[1-9]\d{0,2}(?:,\d{3}){1,4}|[1-9]\d{3,14})", _number),
 ]
 _COMPILED = [

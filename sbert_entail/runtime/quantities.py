@@ -1,9 +1,9 @@
-"""Restates a hypothesis's quantities in the premise's units, since a small model cannot do the arithmetic.
+"""Compares the quantities of a premise and a hypothesis, since a small model cannot do the arithmetic.
 
 >>> in_same_units("The parcel weighs 2 kg.", "The parcel weighs 2,000 g.")
 'The parcel weighs 2 kg.'
 >>> in_same_units("The talk lasts 90 minutes.", "The talk lasts two hours.")
-'The talk lasts 120 minutes.'
+'The talk lasts two hours.'
 """
 
 from __future__ import annotations
@@ -11,86 +11,10 @@ from __future__ import annotations
 import functools
 import math
 import re
-import threading
-from dataclasses import dataclass
-from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from sbert_entail.runtime.notations import in_same_notation
-
-if TYPE_CHECKING:
-    from pint import UnitRegistry
-
-# For each kind of quantity, Pint's name of a unit and a pattern for its spellings. Pint alone would read too much as a
-# unit: "a" as a year, "in" as an inch, "at" as an atmosphere. Symbols are matched in their own case, and words in any.
-_UNITS = {
-    "mass": {
-        "microgram": "mcg|[µμ]g|(?i:micrograms?)",
-        "milligram": "mg|(?i:milligrams?)",
-        "gram": "g|(?i:gram(?:me)?s?)",
-        "kilogram": "(?i:kgs?|kilos?|kilogram(?:me)?s?)",
-        "tonne": "(?i:tonnes?|metric tons?)",
-        "ounce": "oz|(?i:ounces?)",
-        "pound": "lbs?|(?i:pounds?)",
-    },
-    "length": {
-        "millimeter": "mm|(?i:millimet(?:er|re)s?)",
-        "centimeter": "cm|(?i:centimet(?:er|re)s?)",
-        "meter": "m|(?i:met(?:er|re)s?)",
-        "kilometer": "km|(?i:kilomet(?:er|re)s?)",
-        "inch": "(?i:inch(?:es)?)",
-        "foot": "ft|(?i:foot|feet)",
-        "yard": "yds?|(?i:yards?)",
-        "mile": "mi|(?i:miles?)",
-    },
-    "area": {
-        "meter ** 2": "m²|sq m|(?i:square met(?:er|re)s?)",
-        "kilometer ** 2": "km²|sq km|(?i:square kilomet(?:er|re)s?)",
-        "foot ** 2": "sq ft|(?i:square f(?:oo|ee)t)",
-        "hectare": "ha|(?i:hectares?)",
-        "acre": "(?i:acres?)",
-    },
-    "volume": {
-        "milliliter": "m[lL]|(?i:millilit(?:er|re)s?)",
-        "centiliter": "c[lL]|(?i:centilit(?:er|re)s?)",
-        "liter": "[lL]|(?i:lit(?:er|re)s?)",
-        "gallon": "(?i:gallons?)",
-    },
-    "time": {
-        "millisecond": "ms|(?i:milliseconds?)",
-        "second": r"(?<!\d0)s|(?i:secs?|seconds?)",  # "The 1990s" and "in her 30s" are no seconds.
-        "minute": "(?i:mins?|minutes?)",
-        "hour": "h|(?i:hrs?|hours?)",
-        "day": "(?i:days?)",
-        "week": "(?i:weeks?)",
-        "fortnight": "(?i:fortnights?)",
-        "month": "(?i:months?)",
-        "year": "(?i:yrs?|years?)",
-        "decayear": "(?i:decades?)",  # Pint's "decade" is a factor of ten.
-        "century": "(?i:century|centuries)",
-    },
-    "speed": {
-        "kilometer / hour": "km/h|kph|(?i:kilomet(?:er|re)s (?:per|an) hour)",
-        "mile / hour": "mph|(?i:miles (?:per|an) hour)",
-        "meter / second": "m/s|(?i:met(?:er|re)s per second)",
-    },
-    "temperature": {
-        "degC": "° ?C|(?i:(?:degrees )?(?:celsius|centigrade))|degrees C",
-        "degF": "° ?F|(?i:(?:degrees )?fahrenheit)|degrees F",
-    },
-    "data": {
-        "byte": "(?i:bytes?)",
-        "kilobyte": "[kK]i?B|(?i:kilobytes?)",
-        "megabyte": "Mi?B|(?i:megabytes?)",
-        "gigabyte": "Gi?B|(?i:gigabytes?)",
-        "terabyte": "Ti?B|(?i:terabytes?)",
-    },
-    "data rate": {"kilobit / second": "[kK]bps", "megabit / second": "Mbps", "gigabit / second": "Gbps"},
-    "power": {"watt": "W|(?i:watts?)", "kilowatt": "kW|(?i:kilowatts?)", "megawatt": "MW|(?i:megawatts?)"},
-    "energy": {"watt_hour": "Wh", "kilowatt_hour": "kWh", "megawatt_hour": "MWh"},
-    "frequency": {"hertz": "Hz", "kilohertz": "kHz", "megahertz": "MHz", "gigahertz": "GHz"},
-}
-_SPELLINGS = [(kind, unit, spelling) for kind, units in _UNITS.items() for unit, spelling in units.items()]
+from sbert_entail.runtime.units import UNITS, YEAR, Unit
 
 _SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -111,107 +35,153 @@ _WORDS |= {
 }
 
 _NUMBER = (
-    r"(?<![\w.,:/$£€-])(?:(?P<digits>[-\N{MINUS SIGN}]?(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,12})(?:\.\d{1,9})?)"
+    r"(?<![\w.,:/$£€-])(?:(?P<minus>[-\N{MINUS SIGN}]|minus )?"
+    r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,12})(?:\.\d{1,9})?)"
     rf"|(?P<words>(?i:{'|'.join(sorted(_WORDS, key=len, reverse=True))}))(?=[ -]))(?P<half> and a half)?[ \xa0-]?"
 )
-# "5 to 10 km", "1 hour 30 minutes" and "two hundred and five days" are not one number with one unit.
+# "5 to 10 km" and "two hundred and five days" are not one number with one unit.
 _CONTINUES = re.compile(r"(?:\d|hundred|thousand|million)(?: to | or | and | ?[x\N{EN DASH}] ?| )$")
 # "Twice a day" and "$5 a month" are rates, and "a second copy" is no time.
 _RATE = re.compile(r"(?:once|twice|times|\d(?: \w+){0,2}) $")
-_KIBI = 1024 / 1000
-_lock = threading.Lock()
+_BOUND = re.compile(
+    r"(?:\b(?:over|under|above|below|than|least|most|up to|within|exceed\w*|about|around|roughly|nearly|almost"
+    r"|approximately) |[~<>≤≥] ?)$"
+)
+# A change of 10 °C is one of 18 °F, while a reading of 10 °C is one of 50 °F.
+_CHANGE = re.compile(
+    r"±|\+/-|\b(?:by|within|up|down|ris\w+|rose|rais\w+|fall\w*|fell|drop\w*|(?:in|de)creas\w+|reduc\w+|gain\w*|los[est]"
+    r"\w*|chang\w+|differ\w+|gap|swing\w*|var[iy]\w*|margin|tolerance|(?:warm|cool|cold|hott|high|low)(?:er\w*|ed|ing)"
+    r"|[CF] (?:above|below))\b",
+    re.IGNORECASE,
+)
+_READING = re.compile(r"\b(?:to|from|at|above|below|reach\w*) (?:about |around )?$")
+# The kinds in which a wrong conversion is common, so that another number may pass for the same amount.
+_OFTEN_MISREAD = ("data", "data rate", "temperature", "change of temperature")
 
 
-@dataclass(frozen=True)
-class _Quantity:
+class _Quantity(NamedTuple):
+    """``amount`` is in its kind's base unit, and the true one may be ``rounding`` away.
+
+    ``bound`` is a word before it such as "over". A compound such as "1 hour 30 minutes" has its first part's ``number``
+    and its last part's ``unit``.
+    """
+
     text: str
     start: int
-    end: int
-    value: float
-    # Half of the last digit that was written, so the true value may be this far away.
+    number: float
+    unit: Unit
+    amount: float
     rounding: float
-    kind: str
-    unit: str
-    unit_text: str
+    bound: str
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
 
 def in_same_units(premise: str, hypothesis: str) -> str:
-    """The hypothesis, with each quantity whose unit the premise does not use converted to a unit that it does use.
+    """The hypothesis, where each quantity that equals one of the premise's in another unit takes that one's wording.
 
-    A quantity that equals one of the premise's, up to the rounding that a conversion needs, takes that one's wording.
-    So does a time, a date or a number that is only spelled in another way.
+    So does a time, a date or a number that is only spelled in another way. Nothing else changes.
     """
     hypothesis = in_same_notation(premise, hypothesis)
-    stated = _quantities(hypothesis)
-    known = _quantities(premise) if stated else []
-    for quantity in reversed(stated):
-        alike = [other for other in known if other.kind == quantity.kind]
-        if not alike or any(other.unit == quantity.unit for other in alike):
-            continue
-        equal = next((other for other in alike if _are_equal(quantity, other)), None)
-        wording = equal.text if equal else _restated(quantity, alike[0])
-        hypothesis = hypothesis[: quantity.start] + wording + hypothesis[quantity.end :]
+    for stated in reversed(_new_quantities(premise, hypothesis)):
+        if equal := next((known for known in _quantities(premise) if _are_equal(stated, known)), None):
+            hypothesis = hypothesis[: stated.start] + equal.text + hypothesis[stated.end :]
     return hypothesis
 
 
+def mistakes_a_unit(premise: str, hypothesis: str) -> bool:
+    """Whether the hypothesis states a quantity that only looks like one of the premise's, and is another amount.
+
+    >>> mistakes_a_unit("It sends 10 Mb/s.", "It sends 10 MB/s.")
+    True
+    """
+    for stated in _new_quantities(premise, in_same_notation(premise, hypothesis)):
+        known = _quantities(premise)
+        if any(_are_equal(stated, one) for one in known) or not any(_look_alike(stated, one) for one in known):
+            continue
+        # The premise may state it in a way that is not read here, such as a range.
+        if premise.count(stated.text) <= sum(stated.text in one.text for one in known):
+            return True
+    return False
+
+
+def _new_quantities(premise: str, hypothesis: str) -> list[_Quantity]:
+    """Those of the hypothesis that the premise does not state in the same unit."""
+    stated = _quantities(hypothesis)
+    known = {(one.unit, one.number, one.amount) for one in _quantities(premise)} if stated else set()
+    return [one for one in stated if (one.unit, one.number, one.amount) not in known]
+
+
+@functools.lru_cache(maxsize=16)
 def _quantities(text: str) -> list[_Quantity]:
     found: list[_Quantity] = []
-    compound = set()
-    for match in _pattern().finditer(text):
-        kind, unit, _ = next(row for row in _SPELLINGS if re.fullmatch(row[2], match["unit"]))
-        before = text[max(0, match.start() - 40) : match.start()]
-        is_article = (match["words"] or "").lower() in ("a", "an")
-        if _CONTINUES.search(before) or (is_article and (unit == "second" or _RATE.search(before))):
-            continue
-        if match["digits"]:
-            digits = match["digits"].replace(",", "").replace("\N{MINUS SIGN}", "-")
-            value, rounding = float(digits), 0.5 / 10 ** len(digits.partition(".")[2])
+    for quantity in filter(None, map(_read, _pattern().finditer(text))):
+        last = found[-1] if found else None
+        is_joined = last and last.unit.kind == quantity.unit.kind and text[last.end : quantity.start] in (" ", " and ")
+        if last and is_joined and 0 < quantity.amount < last.unit.size:
+            whole, amount = text[last.start : quantity.end], last.amount + quantity.amount
+            found[-1] = last._replace(text=whole, amount=amount, unit=quantity.unit, rounding=quantity.rounding)
         else:
-            value, rounding = _WORDS[match["words"].lower()], 0.0
-        value += 0.5 if match["half"] or match["half_after"] else 0
-        if found and found[-1].kind == kind and text[found[-1].end : match.start()] in (" ", " and "):
-            compound |= {len(found) - 1, len(found)}
-        found.append(_Quantity(match[0], *match.span(), value, rounding, kind, unit, match["unit"]))
-    return [quantity for position, quantity in enumerate(found) if position not in compound]
+            found.append(quantity)
+    # "5 ft 10" and "10 °C below zero" go on in a way that is not read.
+    return [quantity for quantity in found if not re.match(r" \d| below zero", text[quantity.end : quantity.end + 11])]
+
+
+def _read(match: re.Match[str]) -> _Quantity | None:
+    unit = UNITS[next(place for place in range(len(UNITS)) if match[f"unit{place}"])]
+    before, after = match.string[max(0, match.start() - 60) : match.start()], match.string[match.end() :][:20]
+    is_article = (match["words"] or "").lower() in ("a", "an")
+    if _CONTINUES.search(before) or (is_article and ("second" in match[0] or _RATE.search(before))):
+        return None
+    if match["digits"]:
+        number = float(match["digits"].replace(",", "")) * (-1 if match["minus"] else 1)
+        rounding = 0.5 / 10 ** len(match["digits"].partition(".")[2])
+    else:
+        number, rounding = _WORDS[match["words"].lower()], 0.0
+    amount = number + (0.5 if match["half"] or match["half_after"] else 0)
+    if unit.kind == "temperature" and not _READING.search(before):
+        clause = re.split(r"[,;:.]\s| and ", before)[-1] + match[0] + re.split(r"[,;:.]| and ", after)[0]
+        unit = unit._replace(kind="change of temperature", zero=0) if _CHANGE.search(clause) else unit
+    bound = "".join(_BOUND.findall(before.lower()))
+    return _Quantity(
+        match[0], match.start(), number, unit, (amount - unit.zero) * unit.size, rounding * unit.size, bound
+    )
 
 
 def _are_equal(first: _Quantity, second: _Quantity) -> bool:
-    converted = _convert(first.value, first.unit, second.unit)
-    if math.isclose(converted, second.value, rel_tol=1e-9, abs_tol=1e-9):
-        return True
-    if first.kind == "data":  # A kilobyte is 1,000 bytes to some writers, and 1,024 to others.
-        steps = round(math.log10(_convert(1, first.unit, second.unit)) / 3)
-        return math.isclose(converted * _KIBI**steps, second.value)
-    factor = _convert(1, first.unit, second.unit) - _convert(0, first.unit, second.unit)
-    if any(math.isclose(ratio, round(ratio)) for ratio in (factor, 1 / factor)):
+    kind, gap = first.unit.kind, abs(first.amount - second.amount)
+    if kind != second.unit.kind or math.isclose(first.amount, second.amount, abs_tol=1e-12):
+        return kind == second.unit.kind
+    small, large = sorted((first.unit.size, second.unit.size))
+    if kind == "data":
+        return bool(set(_data_readings(first)) & set(_data_readings(second)))
+    if kind == "data rate" or math.isclose(large / small, round(large / small)):
         return False  # From hours to minutes nothing needs rounding, so 59 minutes are not an hour.
-    gap = abs(converted - second.value)
-    is_close = first.kind == "temperature" or gap <= 0.04 * abs(second.value)
-    return is_close and gap <= max(first.rounding * factor, second.rounding, 0.005 * abs(second.value))
+    share = gap / max(abs(first.amount), abs(second.amount))
+    if kind == "time":  # A month has 30 days or 31, and a year 365 days or 52 weeks.
+        return share <= (0.02 if large == YEAR / 12 else 0.005)
+    return share <= 0.005 or (gap <= max(first.rounding, second.rounding) and (share <= 0.04 or "temperature" in kind))
 
 
-def _restated(quantity: _Quantity, like: _Quantity) -> str:
-    """With four significant digits, or as many as it takes to differ from ``like``."""
-    value = _convert(quantity.value, quantity.unit, like.unit)
-    rounded = next((text for digits in range(4, 16) if float(text := f"{value:.{digits}g}") != like.value), str(value))
-    return f"{Decimal(rounded):{',' if ',' in like.text else ''}f} {like.unit_text}"
+def _data_readings(quantity: _Quantity) -> list[float]:
+    """A kilobyte is 1,000 bytes to some writers and 1,024 to others. A KiB is always 1,024."""
+    power = round(math.log(quantity.unit.size / 8, 1000))
+    is_decimal = quantity.unit.size == 8 * 1000**power
+    return [quantity.amount, quantity.amount / 1000**power * 1024**power] if is_decimal else [quantity.amount]
 
 
-def _convert(value: float, unit: str, wanted: str) -> float:
-    with _lock:
-        return float(_registry().Quantity(value, unit).to(wanted).magnitude)
-
-
-@functools.cache
-def _registry() -> UnitRegistry:
-    """It takes a few tenths of a second to load, so it waits for the first pair that needs it."""
-    from pint import UnitRegistry
-
-    return UnitRegistry()
+def _look_alike(stated: _Quantity, known: _Quantity) -> bool:
+    """Whether a model could take the two for one amount. "Over 1 hour" may well follow from "1 hour 30 minutes"."""
+    if stated.unit.kind != known.unit.kind or stated.bound not in ("", known.bound):
+        return False
+    is_part = known.text.startswith(f"{stated.text} ") or stated.text.startswith(f"{known.text} ")
+    has_same_digits = stated.number == known.number and stated.text[0].isdigit()
+    return is_part or (stated.unit != known.unit and (has_same_digits or stated.unit.kind in _OFTEN_MISREAD))
 
 
 @functools.cache
 def _pattern() -> re.Pattern[str]:
-    # A longer spelling comes first: "miles per hour" before "miles".
-    spellings = [row[2] for row in sorted(_SPELLINGS, key=lambda row: row[0] not in ("speed", "area"))]
-    return re.compile(rf"{_NUMBER}(?P<unit>{'|'.join(spellings)})(?![\w/²³'])(?P<half_after> and a half)?")
+    units = "|".join(f"(?P<unit{place}>{unit.spelling})" for place, unit in enumerate(UNITS))
+    return re.compile(rf"{_NUMBER}(?:{units})(?![\w/²³'])(?P<half_after> and a half)?")

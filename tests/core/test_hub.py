@@ -5,7 +5,7 @@ import pytest
 from huggingface_hub import ModelCard
 
 from sbert_entail.core.cards import write_readme
-from sbert_entail.core.hub import fetch, push
+from sbert_entail.core.hub import fetch, push, read_files
 from tests.loopback_hub import TOKEN
 
 MARK = "entailment_judge.json"
@@ -119,6 +119,19 @@ def test_a_pinned_model_is_fetched_once(hub, monkeypatch):
     hub.drop = "/"
     with pytest.raises(OSError, match="could not be read from the Hub or the cache"):
         fetch("user/nli", FILES, commit, cache_folder="empty")
+
+
+@pytest.mark.parametrize("fault", ["fail", "drop"])
+def test_a_file_is_missing_only_if_the_hub_says_so(hub, monkeypatch, caplog, fault):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    hub.publish("user/nli", {"config.json": b"{}", "entailment_head.json": b"{}"})
+    assert read_files("user/nli", ["config.json", "absent.json"], cache_folder="cache") == {"config.json": b"{}"}
+    assert not caplog.text
+    setattr(hub, fault, ".json")
+    with pytest.raises(OSError, match="try again later"):
+        read_files("user/nli", ["entailment_head.json"], cache_folder="cache")
+    # What the cache has learned still holds.
+    assert read_files("user/nli", ["config.json", "absent.json"], cache_folder="cache") == {"config.json": b"{}"}
 
 
 def test_importing_loads_no_client():

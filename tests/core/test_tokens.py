@@ -4,7 +4,7 @@ import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from sbert_entail.core.texts import TextCutWarning, UnreadableTextWarning
-from sbert_entail.core.tokens import TextChecker
+from sbert_entail.core.tokens import TextChecker, differ_unread
 
 PRIVATE_ICON = "\uf8ff"
 
@@ -37,3 +37,32 @@ def test_texts_that_differ_past_the_limit_differ_in_what_is_unread(checker):
     assert len(set(checker.unread(texts))) == 3
     with pytest.warns(TextCutWarning, match="2 of 3 distinct texts .* 5 tokens"):
         checker.warn(texts)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("premise", "hypothesis", "expected"),
+    [
+        ("cafe ✅", "cafe ❌", True),
+        ("cafe ❌", "cafe", True),
+        ("cafe", "cafe ❌", True),
+        ("cafe ✅ the ❌", "the ✅", True),
+        ("cafe ✅ the ❌", "the ✅ cafe ❌", True),
+        ("The cafe is open. The cafe.", "The cafe is open. Open.", True),
+        ("cafe ✅ the ❌", "the ❌", False),
+        ("the cafe ✅ is open", "cafe is open", False),
+        ("the 東 is open", "東 is open.", False),
+        ("cafe ✅.", "cafe ✅", False),
+        ("The cafe is open. Open.", "The cafe is open.", False),
+    ],
+)
+def test_a_difference_in_what_is_unread_is_found(checker, premise, hypothesis, expected):
+    assert differ_unread(premise, hypothesis, checker.warn([premise, hypothesis])) == expected
+
+
+@pytest.mark.parametrize(("english_words", "pieces"), [(100, ("д", "а")), (1, ())])
+def test_another_script_is_read_only_by_a_vocabulary_that_is_not_english(english_words, pieces):
+    words = ["[UNK]", "да", "β", *(f"word{number}" for number in range(english_words))]
+    tokenizer = Tokenizer(models.WordLevel({word: id_ for id_, word in enumerate(words)}, unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    assert next(TextChecker(tokenizer).unread(["word0 да β"])).pieces == pieces

@@ -209,4 +209,7 @@ def test_format_1_opens_whole():
     np.testing.assert_allclose(model.predict_proba(expected["pairs"]), expected["probabilities"], atol=1e-4)
     model.save("out")
     for name in ("entailment_head.json", "entailment_card.json"):
-        assert json.loads(Path("out", name).read_text()) == json.loads((FIXTURES / "model-format-1" / name).read_text())
+        # The head is folded again in float64 at each save, and processors round its last digit differently.
+        first = (FIXTURES / "model-format-1" / name).read_text()
+        close = json.loads(first, parse_float=lambda text: pytest.approx(float(text), rel=1e-9))
+        assert json.loads(Path("out", name).read_text()) == close

@@ -51,10 +51,11 @@ def test_loading_arguments_hold(model, hub):
     np.testing.assert_allclose(half.predict_proba(list(CASES)), model.predict_proba(list(CASES)), atol=0.1)
 
 
-def test_it_is_the_default_of_the_commands(model, cli, pairs_file):
-    assert cli("predict", "Dark mode is on.", "Dark mode is off.").out.startswith("contradiction")
+def test_the_commands_take_it_by_name(model, cli, pairs_file):
+    pair = "Dark mode is on.", "Dark mode is off."
+    assert cli("predict", "--model", "ready-made", *pair).out.startswith("contradiction")
     right = model.predict_proba(parts.dataset(64)).argmax(axis=1) == parts.SEEN.labels[:64]
-    assert cli("evaluate", "--data", pairs_file, "--json").json["accuracy"] == right.mean()
+    assert cli("evaluate", "--model", "ready-made", "--data", pairs_file, "--json").json["accuracy"] == right.mean()
     assert "--model" in cli("evaluate", "--data", pairs_file, "--update-card").error
 
 

@@ -75,6 +75,35 @@ def test_a_fact_at_the_far_end_of_a_long_premise_is_read(judge):
         assert judge.predict((premise, "The ferry leaves from Dover.")) == "entailment"
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_long_near_copy_is_read_where_it_differs(judge):
+    shared = " ".join(f"Room {number} of the old museum shows maps and clocks." for number in range(60))
+    premise = f"{shared} The cafe closes at five."
+    assert judge.predict([(premise, f"{shared} The cafe closes at nine."), (premise, shared)]).tolist() == [
+        "contradiction",
+        "entailment",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Backups: ✅", "Backups: ❌"),
+        ("The label says 禁止吸烟.", "The label says 允许吸烟."),
+        ("Вход бесплатный.", "Вход платный."),
+        ("The line carries 50 Mb/s.", "The line carries 50 MB/s."),
+        ("The film runs 2 hours 20 minutes.", "The film runs 2 hours."),
+        ("The cap is 4 GiB.", "The cap is 4000 MiB."),
+        ("The lake warmed by 5 °C.", "The lake warmed by 41 °F."),
+    ],
+)
+def test_what_only_looks_the_same_is_never_entailed(judge, pair):
+    probabilities = judge.predict_proba([pair, pair[::-1], (pair[0], pair[0])])
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+    assert not probabilities[:2, 0].any() and probabilities[2, 0] > 0
+
+
 def test_any_cross_encoder_answers_in_our_order(tiny, tiny_judge):
     stock = CrossEncoder(str(tiny_judge), local_files_only=True)
     expected = stock.predict(parts.PAIRS, apply_softmax=True)[:, [1, 2, 0]]

@@ -51,6 +51,14 @@ def test_an_embedding_does_not_depend_on_its_batch(onnx_model, monkeypatch):
     np.testing.assert_allclose(onnx_model.encode(texts), [onnx_model.encode(text) for text in texts], atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_embeddings_entail_nothing_that_they_cut_off_or_cannot_read(onnx_model):
+    start = "The garden was quiet that morning. " * 50
+    pairs = [("Backups: ✅", "Backups: ❌"), (f"{start}It rained.", f"{start}It stayed dry."), ("Backups: ✅",) * 2]
+    pairs.append((onnx_model.encode(PAIR[0]), PAIR[1]))
+    assert (onnx_model.predict_proba(pairs)[:, 0] > 0).tolist() == [False, False, True, True]
+
+
 def test_cached_models_need_no_torch_no_request_and_no_write(onnx_model, judge, hub):
     def files():
         return {path: path.stat().st_mtime_ns for path in Path(constants.HF_HOME).rglob("*")}
