@@ -53,7 +53,8 @@ class Format:
     def reading(self, content: bytes | str | Mapping[str, Any], source: object) -> Iterator[dict[str, Any]]:
         """Give the fields of a JSON object, in the present version. A missing or wrong field in the block is damage."""
         with self._explained(source):
-            fields = dict(json.loads(content) if isinstance(content, (bytes, str)) else content)
+            saved = json.loads(content) if isinstance(content, (bytes, str)) else content
+        fields = dict(saved) if isinstance(saved, Mapping) else {}
         self.migrate(fields, fields.pop("format_version", None), source)
         with self._explained(source):
             yield fields
