@@ -6,7 +6,8 @@ two texts are about the same thing, which the five scores say poorly.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import safetensors.numpy
@@ -14,11 +15,13 @@ from safetensors import SafetensorError
 
 from sbert_entail.core.errors import ModelError, first_line
 from sbert_entail.core.scoring import spans, standardise
+from sbert_entail.core.versions import Format
 
-FORMAT_VERSION = 1
 TOPIC_FILE = "topic_map.safetensors"
 
+_FORMAT = Format(TOPIC_FILE, "Copy or download the model again, or delete that file.", error=ModelError)
 _ARRAYS = ("weight", "step", "bias", "probe")
+_RANKING = "ranking/"
 _ROWS = 1024
 
 
@@ -32,6 +35,7 @@ class TopicMap:
         bias: ``(t,)``.
         probe: ``(d,)``, the model's embedding of a fixed text when the map was fitted. It reveals a stale map.
         tolerance: that model's ``embedding_tolerance`` at the time.
+        ranking: the numbers with which a search ranks this model's results. ``search.ranking`` explains them.
     """
 
     weight: np.ndarray
@@ -39,6 +43,7 @@ class TopicMap:
     bias: np.ndarray
     probe: np.ndarray
     tolerance: float
+    ranking: Mapping[str, float] = field(default_factory=dict)
 
     def __call__(self, embeddings: np.ndarray) -> np.ndarray:
         """``(n, t)`` vectors of length 1, from ``(n, d)`` embeddings that are raw or standardised."""
@@ -57,30 +62,29 @@ class TopicMap:
     def to_bytes(self) -> bytes:
         """The content of ``TOPIC_FILE``."""
         arrays = {"weight": self.weight.astype(np.int8), "step": self.step, "bias": self.bias, "probe": self.probe}
-        numbers = {"format_version": FORMAT_VERSION, "tolerance": self.tolerance}
+        numbers = {"format_version": _FORMAT.version, "tolerance": self.tolerance}
+        numbers |= {_RANKING + name: value for name, value in self.ranking.items()}
         return safetensors.numpy.save(arrays | {name: np.array([value]) for name, value in numbers.items()})
 
     @classmethod
     def from_bytes(cls, content: bytes, source: str) -> TopicMap:
         """Read the content of ``TOPIC_FILE``. ``source`` names the model in errors."""
         try:
-            saved = safetensors.numpy.load(content)
-            if (version := saved["format_version"].item()) <= FORMAT_VERSION:
-                weight, step, bias, probe = (saved[key].astype(np.float32) for key in _ARRAYS)
-                if weight.shape != (*probe.shape, *bias.shape) or weight.ndim != 2 or step.shape != bias.shape:
-                    raise ValueError("its shapes do not agree")
-                if not all(np.isfinite(part).all() for part in (weight, step, bias, probe)):
-                    raise ValueError("it holds NaN or infinity")
-                return cls(weight, step, bias, probe, float(saved["tolerance"].item()))
-        except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
-            raise ModelError(
-                f"{TOPIC_FILE} in {source} is damaged: {cause}. Copy or download the model again, or delete that file."
-            ) from error
-        raise ModelError(
-            f"{TOPIC_FILE} in {source} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade sbert_entail."
-        )
+            arrays = safetensors.numpy.load(content)
+        except SafetensorError as error:
+            raise _FORMAT.damaged(source, first_line(error)) from error
+        fields = {
+            name: array.item() if name == "format_version" and array.size == 1 else array
+            for name, array in arrays.items()
+        }
+        with _FORMAT.reading(fields, source) as saved:
+            weight, step, bias, probe = (saved[key].astype(np.float32) for key in _ARRAYS)
+            if weight.shape != (*probe.shape, *bias.shape) or weight.ndim != 2 or step.shape != bias.shape:
+                raise ValueError("its shapes do not agree")
+            if not all(np.isfinite(part).all() for part in saved.values()):
+                raise ValueError("it holds NaN or infinity")
+            ranking = {key.removeprefix(_RANKING): saved[key].item() for key in saved if key.startswith(_RANKING)}
+            return cls(weight, step, bias, probe, float(saved["tolerance"].item()), ranking)
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:

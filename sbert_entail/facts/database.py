@@ -5,22 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sbert_entail.facts.entries import Filter
-
-# Whether a fact ``f`` has one of some tags. The first form starts from the tags, and the second from the fact.
-AMONG_TAGGED = "f.position IN (SELECT position FROM entail_tags WHERE tag = ANY(?))"
-HAS_TAG = "EXISTS (SELECT 1 FROM entail_tags t WHERE t.position = f.position AND t.tag = ANY(?))"
-
-
-def passing(where: Filter, condition: str = AMONG_TAGGED) -> str:
-    """SQL that holds for a current fact ``f`` that passes the filter. It takes each list of tags as a parameter."""
-    return " AND ".join(["f.replaced_by IS NULL", *[condition] * len(where)])
+from sbert_entail.core.errors import DataError
+from sbert_entail.facts.filters import Filter
 
 
 class Database(ABC):
@@ -30,55 +24,60 @@ class Database(ABC):
 
     Attributes:
         name: names the database in messages. It never holds a password.
+        path: its file, if it has one.
     """
 
     name: str
+    path: Path | None = None
     # The library's base class of errors, and the SQL that depends on the database.
     errors: type[Exception]
     begin_reading: Sequence[str]
     begin_writing: Sequence[str]
     counter_type: str
     topic_as_bytes: str
+    create_word_table: Sequence[str]
+    words_parameter: str
+    has_word: str
 
     def __init__(self) -> None:
         self._connection: Any = None
-        self._lock, self._process, self._is_closed = threading.Lock(), os.getpid(), False
+        self._lock, self._is_closed = threading.Lock(), False
+        with _forking:
+            _databases.add(self)
 
     @contextlib.contextmanager
     def transaction(self, begin: Sequence[str]) -> Iterator[None]:
         """Commit when the block ends, or roll back if it fails. ``begin`` is the statements that start it."""
-        if self._process != os.getpid():
-            self._after_fork()
         with self._lock:
             if self._is_closed:
                 raise ValueError(f"The store in {self.name} is closed. Open it again with FactStore.")
             try:
-                if not self._is_connected():
-                    self._connection = self._connect()
                 try:
-                    for statement in begin:
-                        self.execute(statement)
+                    self._begin(begin)
                     yield
                     self._connection.commit()
                 except BaseException:
                     with contextlib.suppress(self.errors):
-                        self._connection.rollback()
+                        if self._connection is not None:
+                            self._connection.rollback()
                     raise
             except self.errors as error:
                 raise self._explained(error) from None  # The library's own message may quote a password.
 
     def close(self) -> None:
         with self._lock:
-            if self._connection is not None and self._process == os.getpid():
+            if self._connection is not None:
                 self._connection.close()
             self._is_closed = True
 
-    def _is_connected(self) -> bool:
-        return self._connection is not None
+    def damaged(self, cause: str) -> DataError:
+        return DataError(f"The store in {self.name} is damaged: {cause}. Restore it from a backup.")
 
-    def _after_fork(self) -> None:
-        """A child process must not use its parent's connection."""
-        self._connection, self._lock, self._process = None, threading.Lock(), os.getpid()
+    def _begin(self, statements: Sequence[str]) -> None:
+        if self._connection is None:
+            self._connection = self._connect()
+        for statement in statements:
+            self.execute(statement)
 
     @abstractmethod
     def execute(self, statement: str, *parameters: object) -> list[Any]:
@@ -91,12 +90,16 @@ class Database(ABC):
     def has_tables(self) -> bool: ...
 
     @abstractmethod
-    def creating(self) -> contextlib.AbstractContextManager[None]:
-        """A transaction in which to create the tables. Only one process at a time is inside it."""
+    def changing_schema(self) -> contextlib.AbstractContextManager[None]:
+        """A transaction in which to create or migrate the tables. Only one process at a time is inside it."""
 
     @abstractmethod
     def create_vector_table(self, topic_width: int) -> None:
-        """Create ``entail_vectors``, with at least the columns ``digest``, ``embedding`` and ``topic``."""
+        """Create ``entail_vectors``, with the columns ``digest``, ``namespace``, ``embedding`` and ``topic``."""
+
+    @abstractmethod
+    def erase_deleted_words(self) -> None:
+        """Make the full-text index let go of what has been deleted from it."""
 
     @abstractmethod
     def topic_parameter(self, topic: np.ndarray) -> object: ...
@@ -115,5 +118,37 @@ class Database(ABC):
     def _connect(self) -> Any: ...
 
     @abstractmethod
+    def _leave_parents_connection(self) -> None:
+        """Called in a new child process, which must not use its parent's connection."""
+
+    @abstractmethod
     def _explained(self, error: Exception) -> Exception:
         """Our error for one of the library's."""
+
+
+# A fork waits for open transactions. SQLite notes its locks in the process's memory, so a child that was copied in the
+# middle of one would believe for ever that the file is locked.
+_databases: weakref.WeakSet[Database] = weakref.WeakSet()
+_forking = threading.Lock()
+_held_for_fork = contextlib.ExitStack()
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    _held_for_fork.callback(_forking.release)
+    for database in list(_databases):
+        _held_for_fork.enter_context(database._lock)
+
+
+def _after_fork() -> None:
+    _held_for_fork.pop_all().close()
+
+
+def _in_child() -> None:
+    for database in list(_databases):
+        database._leave_parents_connection()
+    _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

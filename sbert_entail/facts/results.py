@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
-from sbert_entail.search.results import Hit, Id, Pair, Statement
+from sbert_entail.search.results import Hit, Id, Results, Statement
 
 # The values are whatever JSON can hold.
 Metadata: TypeAlias = dict[str, Any]
@@ -25,38 +25,29 @@ class Fact(Statement):
     replaced_by: Id | None = None
     copies: tuple[Id, ...] = ()
 
-    def with_copies(self, ids: Iterable[Id]) -> Self:
-        return replace(self, copies=tuple(ids))
+    def with_copies(self, later: Iterable[Fact]) -> Self:
+        return replace(self, copies=tuple(fact.id for fact in later))
 
 
 @dataclass(frozen=True)
 class FactHit(Fact, Hit):
-    """A fact that a search found, with the ``probability`` that the relation holds."""
+    """A fact that a search for a relation found."""
 
 
 @dataclass(frozen=True)
-class FactPair(Pair):
-    """Two facts that a scan found. ``first`` was added before ``second``."""
+class Recalled(Fact):
+    """A fact that is about a query. Its ``score`` is the mean of their topic cosine and their overlap of words."""
 
-    first: Fact
-    second: Fact
+    score: float
 
 
 @dataclass(frozen=True)
 class Review:
     """The stored facts that a new text conflicts with, and those that it repeats. Each list has the best first."""
 
-    conflicts: list[FactHit]
-    duplicates: list[FactHit]
+    conflicts: Results[FactHit]
+    duplicates: Results[FactHit]
 
-
-class FactPairs(list[FactPair]):
-    """The pairs that a scan found, best first.
-
-    Attributes:
-        unjudged: how many candidates were left unread because the judge's budget ran out. Usually it is 0.
-    """
-
-    def __init__(self, pairs: Iterable[FactPair] = (), unjudged: int = 0) -> None:
-        super().__init__(pairs)
-        self.unjudged = unjudged
+    @property
+    def complete(self) -> bool:
+        return self.conflicts.complete and self.duplicates.complete

@@ -2,42 +2,55 @@
 
 from __future__ import annotations
 
-import numbers
+import copy
+import logging
 import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Self, TypeAlias, overload
-
-from tqdm.auto import tqdm
+from typing import Protocol, Self, cast, overload
 
 from sbert_entail.core.errors import DataError
-from sbert_entail.core.inputs import as_batch, as_texts, unwrapped
-from sbert_entail.core.protocols import Encoder, PairJudge
-from sbert_entail.facts import jsonl, tuning
+from sbert_entail.core.inputs import as_batch, as_texts
+from sbert_entail.core.protocols import Encoder
+from sbert_entail.facts import changes, jsonl, schema
 from sbert_entail.facts.encoding import StoreEncoder
-from sbert_entail.facts.entries import Entry, Ids, Where, checked_entries, checked_filter
-from sbert_entail.facts.judging import CONFLICT, DUPLICATE, Verdicts
+from sbert_entail.facts.entries import Entry, Ids, checked_entries, checked_namespace
+from sbert_entail.facts.filters import Filter, Where, text_digest
 from sbert_entail.facts.locations import open_database
-from sbert_entail.facts.results import Fact, FactHit, FactPairs, Review
-from sbert_entail.facts.scanning import scan
-from sbert_entail.facts.searching import search
+from sbert_entail.facts.results import Fact, FactHit, Recalled, Review
+from sbert_entail.facts.searching import Shortlist, scan
 from sbert_entail.facts.tables import Tables
-from sbert_entail.runtime.judge import Judge
-from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
-from sbert_entail.search.arguments import check_limits, checked_ids
-from sbert_entail.search.models import open_model
-from sbert_entail.search.relevance import RELATIONS, Relation
-from sbert_entail.search.results import Id
+from sbert_entail.search.engine import Engine, Limits
+from sbert_entail.search.judges import JudgeChoice, open_judges
+from sbert_entail.search.relations import CONFLICT, DUPLICATE, RELATIONS, Relation
+from sbert_entail.search.results import Contexts, Id, Pair, Results, checked_ids
+from sbert_entail.search.vectors import progress
 
-Texts: TypeAlias = list[str] | tuple[str, ...]
+logger = logging.getLogger(__name__)
+
+
+class _Search(Protocol):
+    """How a type checker sees the three searches: one query gives one list, and several give several."""
+
+    @overload
+    def __call__(
+        self, query: str, top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
+    ) -> Results[FactHit]: ...
+    @overload
+    def __call__(
+        self, query: list[str], top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
+    ) -> list[Results[FactHit]]: ...
+
+
+def _search_method(method: Callable[..., object]) -> _Search:
+    return cast(_Search, method)
 
 
 class FactStore:
     """Facts with ids and metadata, in which conflicts and duplicates can be found.
 
-    Topic vectors choose a shortlist, the five scores rank it, and a judge decides on the best. Every change is
-    committed before its method returns. Threads may share a store, and processes may open the same one.
+    Topic vectors and words choose a shortlist, the five scores rank it, and the judges decide on the best. Every change
+    is committed before its method returns. Threads may share a store, and processes may open the same one.
 
     The searches and scans share these arguments:
 
@@ -46,11 +59,11 @@ class FactStore:
     - ``threshold``: the least probability. With ``None`` the best are returned however unlikely they are.
 
     Args:
-        location: a SQLite file, which is created if need be; a ``postgresql://`` URL; or ``None`` for memory.
-        model: a model with a topic map, or its folder or Hub id. If another model made the store's vectors, the texts
+        location: a SQLite file, which is created if need be; a PostgreSQL address; or ``None`` for memory.
+        model: a model with a topic map, or its name or folder. If another model made the store's vectors, the texts
             are encoded again. By default it is the ready-made model, loaded when it is first needed.
-        judge: ``True`` for the ready-made judge; a ``Judge``, or anything that ``Judge`` takes; or ``False`` to let the
-            vectors decide, which is faster and much rougher.
+        judge: ``True`` for the small ready-made judge, and the large one where that is not sure; one judge, or anything
+            that ``Judge`` takes; or ``False`` to let the vectors decide, which is faster and much rougher.
     """
 
     def __init__(
@@ -58,17 +71,13 @@ class FactStore:
         location: str | os.PathLike[str] | None = None,
         *,
         model: Encoder | str | os.PathLike[str] | None = None,
-        judge: bool | PairJudge | str | os.PathLike[str] = True,
+        judge: JudgeChoice = True,
     ) -> None:
-        if model is not None:
-            model = open_model(model) if isinstance(model, (str, os.PathLike)) else unwrapped(model)
-        # True stands for the ready-made judge until that is first needed.
-        self._judge = judge if isinstance(judge, (bool, PairJudge)) else judge is not None and Judge(judge)
-        self._loading = threading.Lock()
-        self._database = open_database(location)
+        self._judges, self._database, self._is_whole = open_judges(judge or False), open_database(location), True
         try:
-            self._tables = Tables(self._database)
-            self._encoder = None if model is None else StoreEncoder(model, self._tables, is_default=False)
+            schema.prepare(self._database)
+            self._tables = Tables(self._database, "")
+            self._encoder = StoreEncoder(model, self._tables)
         except BaseException:
             self.close()
             raise
@@ -79,8 +88,9 @@ class FactStore:
         return self._database.name
 
     def close(self) -> None:
-        """Close the connection. A ``with`` block does so when it ends."""
-        self._database.close()
+        """Close the connection, as a ``with`` block does when it ends. Closing a namespace leaves its store open."""
+        if self._is_whole:
+            self._database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -100,6 +110,19 @@ class FactStore:
         """Whether ``get`` finds the id."""
         return self.get(id_) is not None
 
+    def namespace(self, name: str) -> FactStore:
+        """Return a store that sees and changes only its own facts and ids. This store is the namespace ``""``."""
+        self._require_whole("open another namespace")
+        view = copy.copy(self)
+        view._tables, view._is_whole = Tables(self._database, checked_namespace(name)), False
+        return view
+
+    def namespaces(self) -> list[str]:
+        """Return the names of the namespaces that hold facts."""
+        self._require_whole("list the others")
+        with self._tables.reading():
+            return self._tables.namespaces_with_facts()
+
     def add(
         self,
         texts: str | Iterable[str],
@@ -107,6 +130,7 @@ class FactStore:
         metadata: Mapping[str, object] | Iterable[Mapping[str, object] | None] | None = None,
         replaces: Ids | Iterable[Ids | None] | None = None,
         *,
+        contexts: Contexts = None,
         batch_size: int = 32,
         show_progress_bar: bool | None = None,
     ) -> list[Id]:
@@ -114,12 +138,14 @@ class FactStore:
 
         Args:
             ids: a whole number or a string for each text. One that exists is updated. By default they count from 0.
-            metadata: a dict that JSON can hold, for all the texts, or a list with one for each. An update without it
-                keeps the fact's metadata.
+            metadata: a dict that JSON can hold, for all the texts, or a list with one for each. Without it, an update
+                keeps the fact's own, and a new fact gets what the facts that it replaces have in common.
             replaces: the id or ids that the text retires, or for several texts a list with an item for each. A retired
                 fact leaves every search, and ``get`` still returns it.
+            contexts: what each text is about, such as its headings. The judges read it. It is inherited as metadata is.
         """
-        return self._write(checked_entries(texts, ids, metadata, replaces), batch_size, show_progress_bar)
+        batch = jsonl.Batch(checked_entries(texts, ids, metadata, replaces, contexts))
+        return self._write({self._tables.namespace: batch}, True, batch_size, show_progress_bar)
 
     def get(self, id: Id) -> Fact | None:
         """Return the fact with this id, current or retired, or ``None`` if there is none."""
@@ -128,66 +154,71 @@ class FactStore:
 
     def facts(self, where: Where | None = None, *, retired: bool = False) -> list[Fact]:
         """Return the current facts, oldest first. ``retired`` includes those that were replaced."""
-        conditions = checked_filter(where)
+        wanted = self._filter(where)
         with self._tables.reading():
-            return self._tables.facts(conditions, retired=retired)
+            self._tables.check_keys(wanted.wanted, "where")
+            return self._tables.facts(wanted, retired=retired)
 
-    def remove(self, ids: Ids) -> None:
-        """Delete one fact or several for good. If an id is unknown, none is deleted."""
+    def history(self, id: Id) -> list[Fact]:
+        """Return the fact with those that led to it and those that replaced it. Each follows what it replaced."""
+        with self._tables.reading():
+            return changes.lineage(self._tables, *checked_ids([id]))
+
+    def restore(self, id: Id) -> Fact:
+        """Make a retired fact current again, and return it. The fact that replaced it stays."""
+        while True:  # The text is encoded while others may write, so it is read again before it is restored.
+            with self._tables.reading():
+                (fact,) = self._tables.existing(checked_ids([id]), "restored")
+            vectors = self._encoder.encode([fact.text])
+            with self._tables.writing(self._encoder.generation):
+                if self._tables.by_id([fact.id]).get(fact.id) == fact:
+                    (restored,) = changes.write(self._tables, [Entry(fact.text, fact.id)])
+                    self._tables.add_vectors([text_digest(self._tables.namespace, restored)], vectors)
+                    return restored
+
+    def remove(self, ids: Ids, *, history: bool = False) -> None:
+        """Delete one fact or several, and with ``history`` all that they replaced. If an id is unknown, none is."""
         checked = checked_ids(ids)
         with self._tables.writing():
-            self._tables.remove(checked)
+            changes.remove(self._tables, checked, with_history=history)
+
+    def clear(self) -> None:
+        """Delete every fact of this namespace, retired ones too."""
+        with self._tables.writing():
+            self._tables.delete(self._tables.facts(retired=True))
+
+    def search(self, query: str, top_k: int | None = 10, where: Where | None = None) -> Results[Recalled]:
+        """Return the facts that are most about the query, whatever they say of it. No judge is asked."""
+        (shortlist,) = self._shortlists([_one_text(query, "search")], Limits(top_k, None), where)
+        return shortlist.recalled()
 
     def review(
         self, text: str, where: Where | None = None, *, top_k: int | None = 10, threshold: float | None = 0.5
     ) -> Review:
         """Return the stored facts that ``text`` conflicts with, and those that it repeats. It stores nothing."""
-        if not isinstance(text, str):
-            raise DataError(f"review takes one text, not a {type(text).__name__}. Call it for each text.")
-        (found,) = self._search([text], (CONFLICT, DUPLICATE), top_k, where, threshold)
-        return Review(*found)
+        (shortlist,) = self._shortlists([_one_text(text, "review")], Limits(top_k, threshold), where)
+        return Review(*shortlist.hits([CONFLICT, DUPLICATE]))
 
-    @overload
+    @_search_method
     def contradicting(
-        self, query: str, top_k: int | None = ..., where: Where | None = ..., threshold: float | None = ...
-    ) -> list[FactHit]: ...
-    @overload
-    def contradicting(
-        self, query: Texts, top_k: int | None = ..., where: Where | None = ..., threshold: float | None = ...
-    ) -> list[list[FactHit]]: ...
-    def contradicting(
-        self, query: str | Texts, top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
-    ) -> list[FactHit] | list[list[FactHit]]:
+        self, query: str | list[str], top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
+    ) -> object:
         """Return the facts that contradict the query, which is the premise. Several queries give several lists."""
-        return self._hits("contradicting", query, top_k, where, threshold)
+        return self._hits(RELATIONS["contradicting"], query, Limits(top_k, threshold), where)
 
-    @overload
+    @_search_method
     def entailing(
-        self, query: str, top_k: int | None = ..., where: Where | None = ..., threshold: float | None = ...
-    ) -> list[FactHit]: ...
-    @overload
-    def entailing(
-        self, query: Texts, top_k: int | None = ..., where: Where | None = ..., threshold: float | None = ...
-    ) -> list[list[FactHit]]: ...
-    def entailing(
-        self, query: str | Texts, top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
-    ) -> list[FactHit] | list[list[FactHit]]:
+        self, query: str | list[str], top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
+    ) -> object:
         """Return the facts from which the query follows. Several queries give several lists."""
-        return self._hits("entailing", query, top_k, where, threshold)
+        return self._hits(RELATIONS["entailing"], query, Limits(top_k, threshold), where)
 
-    @overload
+    @_search_method
     def entailed_by(
-        self, query: str, top_k: int | None = ..., where: Where | None = ..., threshold: float | None = ...
-    ) -> list[FactHit]: ...
-    @overload
-    def entailed_by(
-        self, query: Texts, top_k: int | None = ..., where: Where | None = ..., threshold: float | None = ...
-    ) -> list[list[FactHit]]: ...
-    def entailed_by(
-        self, query: str | Texts, top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
-    ) -> list[FactHit] | list[list[FactHit]]:
+        self, query: str | list[str], top_k: int | None = 10, where: Where | None = None, threshold: float | None = 0.5
+    ) -> object:
         """Return the facts that follow from the query. Several queries give several lists."""
-        return self._hits("entailed_by", query, top_k, where, threshold)
+        return self._hits(RELATIONS["entailed_by"], query, Limits(top_k, threshold), where)
 
     def conflicts(
         self,
@@ -196,16 +227,18 @@ class FactStore:
         within: str | None = None,
         threshold: float | None = 0.5,
         *,
-        budget: int | None = tuning.BUDGET,
-    ) -> FactPairs:
+        budget: int | None = None,
+        involving: Ids | None = None,
+    ) -> Results[Pair]:
         """Return the pairs of facts that contradict each other, with the lesser of the two directions' probabilities.
 
         Args:
             within: a key of the metadata. Only facts with the same value for it are paired.
-            budget: the most pairs that the judge reads, the most promising first; ``None`` is no limit. If it stops the
-                scan early, the result's ``unjudged`` says how many were left.
+            budget: the most pairs that the judges read, the most promising first. If it stops the scan, the result is
+                not ``complete``. By default they read every candidate, which is at most about three for each fact.
+            involving: ids. Only the pairs that have one of them are judged.
         """
-        return self._scan(CONFLICT, top_k, where, within, threshold, budget)
+        return self._scan(CONFLICT, Limits(top_k, threshold, budget), where, within, involving)
 
     def duplicates(
         self,
@@ -214,95 +247,90 @@ class FactStore:
         within: str | None = None,
         threshold: float | None = 0.5,
         *,
-        budget: int | None = tuning.BUDGET,
-    ) -> FactPairs:
+        budget: int | None = None,
+        involving: Ids | None = None,
+    ) -> Results[Pair]:
         """Return the pairs of facts that entail each other. It takes the arguments of ``conflicts``."""
-        return self._scan(DUPLICATE, top_k, where, within, threshold, budget)
+        return self._scan(DUPLICATE, Limits(top_k, threshold, budget), where, within, involving)
 
-    def export_jsonl(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write every fact, retired ones too, as JSON Lines. ``overwrite`` allows replacing a file."""
-        target = Path(path).expanduser()
-        if target.exists() and not overwrite:
-            raise FileExistsError(f"{target} exists. Choose another name, or pass overwrite=True.")
-        jsonl.write_facts(target, self.facts(retired=True))
+    def export_jsonl(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, all_namespaces: bool = False
+    ) -> None:
+        """Write this namespace's facts, retired ones too, as JSON Lines. The file is no more readable than the store.
+
+        Args:
+            overwrite: allows replacing a file, but never the store's own.
+            all_namespaces: writes every namespace, as a backup needs.
+        """
+        if all_namespaces:
+            self._require_whole("export the others")
+        elif self._is_whole and (others := len(set(self.namespaces()) - {""})):
+            logger.warning("%d other namespaces are left out. To include them, export all namespaces.", others)
+        jsonl.export(self._tables, Path(path).expanduser(), overwrite=overwrite, all_namespaces=all_namespaces)
 
     def import_jsonl(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Id]:
         """Add the facts of a file like ``export_jsonl``'s, all or none, and return their ids.
 
         A line needs only ``text``. One whose id belongs to a different fact is refused, unless ``overwrite`` is set.
         """
-        return self._write(jsonl.read_entries(Path(path).expanduser()), overwrite=overwrite)
+        batches = jsonl.read_batches(Path(path).expanduser(), self._tables.namespace)
+        if batches.keys() - {self._tables.namespace}:
+            self._require_whole(f"import {path}, which holds facts of others")
+        return self._write(batches, overwrite)
 
     def _write(
-        self, entries: list[Entry], batch_size: int = 32, show_progress_bar: bool | None = None, overwrite: bool = True
+        self,
+        batches: Mapping[str, jsonl.Batch],
+        overwrite: bool,
+        batch_size: int = 32,
+        show_progress_bar: bool | None = None,
     ) -> list[Id]:
-        encoder = self._loaded_encoder()
-        texts = list(dict.fromkeys(entry.text for entry in entries if entry.replaced_by is None))
-        vectors = encoder.encode(texts, batch_size, show_progress_bar)  # Other writers need not wait for this.
-        with self._tables.writing(encoder.generation):
-            ids = self._tables.write(entries, overwrite=overwrite)
-            self._tables.add_vectors(texts, vectors)
+        current = (entry.text for batch in batches.values() for entry in batch.entries if entry.replaced_by is None)
+        row_of, ids = {text: row for row, text in enumerate(dict.fromkeys(current))}, []
+        vectors = self._encoder.encode(list(row_of), batch_size, show_progress_bar)  # Other writers need not wait.
+        with self._tables.writing(self._encoder.generation):
+            for namespace, batch in batches.items():
+                tables = Tables(self._database, namespace)
+                tables.raise_next_id(batch.next_id)
+                facts = changes.write(tables, batch.entries, overwrite=overwrite)
+                rows = {text_digest(namespace, fact): row_of[fact.text] for fact in facts if fact.replaced_by is None}
+                tables.add_vectors(list(rows), vectors[list(rows.values())])
+                ids += [fact.id for fact in facts]
         return ids
 
-    def _hits(
-        self, relation: str, query: object, top_k: int | None, where: Where | None, threshold: float | None
-    ) -> list[FactHit] | list[list[FactHit]]:
+    def _hits(self, relation: Relation, query: object, limits: Limits, where: Where | None) -> object:
         queries, alone = as_batch(query, "query")
-        found = [hits for (hits,) in self._search(queries, [RELATIONS[relation]], top_k, where, threshold)]
+        found = [shortlist.hits([relation])[0] for shortlist in self._shortlists(queries, limits, where)]
         return found[0] if alone else found
 
-    def _search(
-        self,
-        queries: object,
-        relations: Sequence[Relation],
-        top_k: int | None,
-        where: Where | None,
-        threshold: float | None,
-    ) -> Iterator[list[list[FactHit]]]:
-        check_limits(top_k, threshold)
-        texts, conditions = as_texts(queries, "query"), checked_filter(where)
-        encoder, verdicts = self._loaded_encoder(), self._new_verdicts()
-        vectors = encoder.encode(texts)
-        for row in tqdm(range(len(texts)), "Searching", unit=" queries", delay=3, disable=len(texts) == 1):
-            query = texts[row], vectors[[row]]
-            yield search(
-                self._tables, encoder, verdicts, query, relations, where=conditions, top_k=top_k, threshold=threshold
-            )
+    def _shortlists(self, queries: object, limits: Limits, where: Where | None) -> Iterator[Shortlist]:
+        texts, wanted = as_texts(queries, "query"), self._filter(where)
+        vectors, engine = self._encoder.encode(texts), Engine(self._encoder.model, self._judges, limits)
+        with progress("Searching", len(texts), " queries", None if len(texts) > 1 else False) as bar:
+            for row, text in enumerate(texts):
+                with self._tables.reading(self._encoder.generation):
+                    shortlist = Shortlist(self._tables, engine, text, vectors[[row]], wanted)
+                yield shortlist
+                bar.update()
 
     def _scan(
-        self,
-        relation: Relation,
-        top_k: int | None,
-        where: Where | None,
-        within: str | None,
-        threshold: float | None,
-        budget: int | None,
-    ) -> FactPairs:
-        check_limits(top_k, threshold)
+        self, relation: Relation, limits: Limits, where: Where | None, within: str | None, involving: Ids | None
+    ) -> Results[Pair]:
         if within is not None and not isinstance(within, str):
             raise DataError(f"within is a {type(within).__name__}. Give one key of the metadata, such as 'user'.")
-        if budget is not None and not (isinstance(budget, numbers.Integral) and budget >= 0):
-            raise ValueError(f"budget must be a whole number of 0 or more, or None for no limit, not {budget!r}.")
-        return scan(
-            self._tables,
-            self._loaded_encoder(),
-            self._new_verdicts(),
-            relation,
-            where=checked_filter(where),
-            within=within,
-            top_k=top_k,
-            threshold=threshold,
-            budget=budget if self._judge else None,
-        )
+        wanted, involved = self._filter(where), None if involving is None else checked_ids(involving)
+        engine = Engine(self._encoder.model, self._judges, limits)
+        return scan(self._tables, self._encoder.generation, engine, relation, wanted, within, involved)
 
-    def _loaded_encoder(self) -> StoreEncoder:
-        with self._loading:
-            if self._encoder is None:
-                self._encoder = StoreEncoder(OnnxEntailmentModel.pretrained(), self._tables, is_default=True)
-            return self._encoder
+    def _filter(self, where: Where | None) -> Filter:
+        return Filter.checked(self._tables.namespace, where)
 
-    def _new_verdicts(self) -> Verdicts:
-        with self._loading:
-            if self._judge is True:
-                self._judge = Judge()
-        return Verdicts(self._judge or None, self._loaded_encoder().model.text_checker())
+    def _require_whole(self, action: str) -> None:
+        if not self._is_whole:
+            raise ValueError(f"The namespace {self._tables.namespace!r} cannot {action}. Ask the store itself.")
+
+
+def _one_text(text: object, method: str) -> str:
+    if not isinstance(text, str):
+        raise DataError(f"{method} takes one text, not a {type(text).__name__}. Call it for each text.")
+    return text

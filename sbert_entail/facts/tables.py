@@ -1,60 +1,40 @@
-"""A store's tables, and every statement that both databases share. Users' values reach SQL only as parameters.
+"""One namespace's rows in a store's tables. Both databases share these statements, and users' values are parameters.
 
-``entail_facts`` has a row for each fact, and ``entail_tags`` one for each item of its metadata. ``entail_vectors`` has
-a row for each distinct text among the current facts, so copies of a text share one. ``entail_about`` holds the format's
-version, the next id, and which model made the vectors.
+A fact's copies, which have its namespace, context and text, share one row of vectors. Only current facts have one.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.core.scoring import spans
-from sbert_entail.facts.database import AMONG_TAGGED, HAS_TAG, Database, passing
-from sbert_entail.facts.entries import Entry, Filter, digest, tag
+from sbert_entail.facts.database import Database
+from sbert_entail.facts.filters import Filter, key_tag, tags, text_digest, word_digest
 from sbert_entail.facts.results import Fact
-from sbert_entail.facts.vectors import Vectors, byte_rows
+from sbert_entail.facts.sqlite import byte_rows
+from sbert_entail.search.engine import NEAREST_BY_WORDS
 from sbert_entail.search.results import Id
+from sbert_entail.search.vectors import Vectors
+from sbert_entail.search.words import MOST_TEXTS_WITH_A_RARE_WORD, best_matches, words
 
-FORMAT_VERSION = 1
-
-# Ids are kept as JSON, so that the number 1 and the string "1" stay apart.
-_SCHEMA = (
-    "CREATE TABLE entail_about (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE entail_facts (position {counter}, id TEXT NOT NULL UNIQUE, text TEXT NOT NULL, "
-    "digest TEXT NOT NULL, metadata TEXT NOT NULL, replaced_by TEXT)",
-    "CREATE INDEX entail_facts_current ON entail_facts (digest) WHERE replaced_by IS NULL",
-    "CREATE TABLE entail_tags (tag TEXT NOT NULL, position BIGINT NOT NULL, PRIMARY KEY (tag, position))",
-)
-_FACT = "SELECT f.id, f.text, f.metadata, f.replaced_by FROM entail_facts f"
+_FACTS = "SELECT f.id, f.text, f.context, f.metadata, f.replaced_by FROM entail_facts f WHERE"
+_WITH_ID = "FROM entail_facts WHERE namespace = ? AND id = ?"
+_NEXT_ID = "next_id"
 _ROWS_AT_ONCE = 4096
 
 
 class Tables:
-    """Opens the tables in ``database``, and creates them if they are not there.
+    """Every method but ``reading`` and ``writing`` runs inside one of those two transactions."""
 
-    Every method but ``reading`` and ``writing`` runs inside one of those two transactions.
-    """
-
-    def __init__(self, database: Database) -> None:
-        self.database, self._execute = database, database.execute
-        with database.transaction(["BEGIN"]):
-            exists = database.has_tables()
-        if not exists:
-            self._create()
-        with database.transaction(["BEGIN"]):
-            version = self.about("format_version")
-        if version != FORMAT_VERSION:
-            raise DataError(
-                f"The store in {database.name} has format {version}, and this release reads {FORMAT_VERSION}. "
-                "Upgrade sbert_entail."
-            )
+    def __init__(self, database: Database, namespace: str) -> None:
+        self.database, self.namespace, self._execute = database, namespace, database.execute
+        self._next_id = f"{_NEXT_ID}/{namespace}" if namespace else _NEXT_ID
 
     def reading(self, generation: int | None = None) -> contextlib.AbstractContextManager[None]:
         """A transaction that sees one state of the store. One that uses vectors gives their ``generation``."""
@@ -66,7 +46,8 @@ class Tables:
 
     def about(self, name: str) -> Any:
         rows = self._execute("SELECT value FROM entail_about WHERE name = ?", name)
-        return json.loads(rows[0][0]) if rows else None
+        with self._decoding(f"its {name}"):
+            return json.loads(rows[0][0]) if rows else None
 
     def set_about(self, **values: object) -> None:
         self.database.execute_many(
@@ -74,99 +55,123 @@ class Tables:
             [(name, json.dumps(value)) for name, value in values.items()],
         )
 
+    def next_id(self) -> int:
+        """One more than the highest whole number that was ever an id here."""
+        return self.about(self._next_id) or 0
+
+    def raise_next_id(self, least: int) -> None:
+        self.set_about(**{self._next_id: max(least, self.next_id())})
+
+    def all_namespaces(self) -> list[str]:
+        """Those that have ever been written to."""
+        rows = self._execute("SELECT name FROM entail_about WHERE name LIKE ?", f"{_NEXT_ID}%")
+        return sorted(name[len(_NEXT_ID) + 1 :] for (name,) in rows)
+
+    def namespaces_with_facts(self) -> list[str]:
+        return sorted(name for (name,) in self._execute("SELECT DISTINCT namespace FROM entail_facts"))
+
     def count(self) -> int:
-        return self._execute("SELECT count(*) FROM entail_facts WHERE replaced_by IS NULL")[0][0]
+        return self._execute(f"SELECT count(*) FROM entail_facts f WHERE {Filter('').sql()}", self.namespace)[0][0]
+
+    def facts(self, where: Filter | None = None, *, retired: bool = False) -> list[Fact]:
+        """The facts that pass the filter, in the order in which they were first added."""
+        where = where or Filter(self.namespace)
+        return self._facts(where.sql(retired=retired), *where.parameters)
 
     def by_id(self, ids: Sequence[Id]) -> dict[Id, Fact]:
-        facts = map(_fact, self._execute(f"{_FACT} WHERE f.id = ANY(?)", _encoded(ids)))
-        return {fact.id: fact for fact in facts}
+        return {
+            fact.id: fact for fact in self._facts("f.namespace = ? AND f.id = ANY(?)", self.namespace, _encoded(ids))
+        }
 
-    def facts(self, where: Filter, *, retired: bool = False) -> list[Fact]:
-        """The facts that pass the filter, in the order in which they were first added."""
-        condition = " AND ".join(["TRUE", *[AMONG_TAGGED] * len(where)]) if retired else passing(where)
-        return list(map(_fact, self._execute(f"{_FACT} WHERE {condition} ORDER BY f.position", *where)))
+    def existing(self, ids: Sequence[Id], action: str) -> list[Fact]:
+        facts = self.by_id(ids)
+        if unknown := [id_ for id_ in ids if id_ not in facts]:
+            raise DataError(f"The store has no id {unknown[0]!r}, so nothing was {action}. Check the id.")
+        return list(facts.values())
 
-    def by_digest(self, digests: list[str], where: Filter) -> dict[str, Fact]:
-        """For each of these texts, its earliest current fact that passes the filter, with the others as ``copies``."""
-        ids: dict[str, list[Id]] = {}
-        condition = f"f.digest = ANY(?) AND {passing(where, HAS_TAG)}"
-        select = f"SELECT f.digest, f.id FROM entail_facts f WHERE {condition} ORDER BY f.position"
-        for key, id_ in self._execute(select, digests, *where):
-            ids.setdefault(key, []).append(json.loads(id_))
-        earliest = self.by_id([first for first, *_ in ids.values()])
-        return {key: earliest[first].with_copies(later) for key, (first, *later) in ids.items()}
+    def replaced_by(self, ids: Sequence[Id]) -> list[Fact]:
+        """The facts that any of these retired."""
+        return self._facts("f.namespace = ? AND f.replaced_by = ANY(?)", self.namespace, _encoded(ids))
 
-    def write(self, entries: Sequence[Entry], *, overwrite: bool) -> list[Id]:
-        """Add or update the facts, and retire those that they replace. The caller adds their vectors."""
-        ids = self._assigned_ids(entries)
-        old = self.by_id(ids)
-        self._untag(list(old.values()))
-        facts = []
-        for id_, entry in zip(ids, entries, strict=True):
-            metadata = old[id_].metadata if entry.metadata is None and id_ in old else entry.metadata or {}
-            facts.append(Fact(id_, entry.text, metadata=metadata, replaced_by=entry.replaced_by))
-            if not overwrite and old.get(id_, facts[-1]) != facts[-1]:
-                raise DataError(
-                    f"The id {id_!r} belongs to another fact, so nothing was stored. Leave out the ids, or pass "
-                    "overwrite=True to update such facts."
-                )
+    def check_keys(self, keys: Iterable[str], argument: str) -> None:
+        """A mistyped key would pass nothing, which looks like a clean result."""
+        for key in keys:
+            is_used = self._execute("SELECT 1 FROM entail_tags WHERE tag = ? LIMIT 1", key_tag(self.namespace, key))
+            if not is_used and (facts := self.facts()):
+                used = sorted({name for fact in facts for name in fact.metadata})
+                in_use = ", ".join(map(repr, used[:20])) + f" and {len(used) - 20} more" * (len(used) > 20)
+                remedy = f"The keys in use are {in_use}." if used else f"None has any, so leave out {argument}."
+                raise DataError(f"No fact has the key {key!r} in its metadata. {remedy}")
+
+    def put(self, facts: Sequence[Fact]) -> None:
+        """Add these facts, or overwrite those with their ids. The caller adds their vectors."""
+        old = list(self.by_id([fact.id for fact in facts]).values())
+        self._unindex(old)
         self.database.execute_many(
-            "INSERT INTO entail_facts (id, text, digest, metadata, replaced_by) VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET text = excluded.text, digest = excluded.digest, "
-            "metadata = excluded.metadata, replaced_by = excluded.replaced_by",
-            map(_row, facts),
+            "INSERT INTO entail_facts (namespace, id, text, context, digest, metadata, replaced_by) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (namespace, id) DO UPDATE SET text = excluded.text, "
+            "context = excluded.context, digest = excluded.digest, metadata = excluded.metadata, "
+            "replaced_by = excluded.replaced_by",
+            map(self._row, facts),
         )
-        self.database.execute_many(
-            "INSERT INTO entail_tags SELECT ?, position FROM entail_facts WHERE id = ?", _tags(facts)
-        )
-        replacements = [(one, id_) for id_, entry in zip(ids, entries, strict=True) for one in entry.replaces]
-        self._drop_unused_vectors([*old.values(), *self._retire(replacements, ids)])
-        return ids
+        self.index(facts)
+        self._drop_unused_vectors(old)
 
-    def remove(self, ids: Sequence[Id]) -> None:
-        facts = list(self._existing(ids, "removed").values())
-        self._untag(facts)
-        self._execute("DELETE FROM entail_facts WHERE id = ANY(?)", _encoded(ids))
+    def delete(self, facts: Sequence[Fact]) -> None:
+        self._unindex(facts)
+        self.database.execute_many(f"DELETE {_WITH_ID}", map(self._key, facts))
         self._drop_unused_vectors(facts)
+        self.database.erase_deleted_words()
 
-    def add_vectors(self, texts: Sequence[str], vectors: Vectors) -> None:
+    def index(self, facts: Sequence[Fact]) -> None:
+        """Make stored facts findable by their metadata and their words."""
+        self.database.execute_many(f"INSERT INTO entail_tags SELECT ?, position {_WITH_ID}", self._tags(facts))
+        self.database.execute_many(
+            f"INSERT INTO entail_words (words, rowid) SELECT {self.database.words_parameter}, position {_WITH_ID}",
+            ((" ".join(self._words(fact.text)), *self._key(fact)) for fact in facts),
+        )
+
+    def add_vectors(self, digests: Sequence[str], vectors: Vectors) -> None:
         """A text that has vectors already keeps them, and one that no current fact has gets none."""
         self.database.execute_many(
-            "INSERT INTO entail_vectors (digest, topic, embedding) SELECT digest, ?, ? FROM entail_facts "
-            "WHERE digest = ? AND replaced_by IS NULL LIMIT 1 ON CONFLICT DO NOTHING",
+            "INSERT INTO entail_vectors (digest, namespace, topic, embedding) SELECT digest, namespace, ?, ? "
+            "FROM entail_facts WHERE digest = ? AND replaced_by IS NULL LIMIT 1 ON CONFLICT DO NOTHING",
             (
-                (self.database.topic_parameter(topic), embedding.tobytes(), digest(text))
-                for text, topic, embedding in zip(texts, vectors.topics, vectors.embeddings, strict=True)
+                (self.database.topic_parameter(topic), embedding.tobytes(), digest)
+                for digest, topic, embedding in zip(digests, vectors.topics, vectors.embeddings, strict=True)
             ),
         )
 
-    def vectors(self, digests: list[str]) -> Vectors:
-        """The vectors of these distinct texts, in their order."""
-        parts = []
+    def vectors(self, facts: Sequence[Fact]) -> Vectors:
+        parts, digests = [], [text_digest(self.namespace, fact) for fact in facts]
         select = f"SELECT digest, embedding, {self.database.topic_as_bytes} FROM entail_vectors WHERE digest = ANY(?)"
         for span in spans(len(digests), _ROWS_AT_ONCE):
-            found = {key: blobs for key, *blobs in self._execute(select, digests[span])}
-            embeddings, topics = zip(*(found[key] for key in digests[span]), strict=True)
-            parts.append(Vectors(byte_rows(embeddings), self.database.topics_from_bytes(topics)))
+            found = {digest: blobs for digest, *blobs in self._execute(select, digests[span])}
+            with self._decoding("a fact's vectors"):
+                embeddings, topics = zip(*(found[digest] for digest in digests[span]), strict=True)
+                parts.append(Vectors(byte_rows(embeddings), self.database.topics_from_bytes(topics)))
         return Vectors.joined(parts)
 
-    def shortlist(self, topic: np.ndarray, where: Filter, count: int) -> tuple[list[str], Vectors]:
-        """The digests and vectors of the texts nearest to ``topic``, in no order of nearness."""
-        digests = sorted(self.database.nearest(topic, where, count, self.about("generation")))
-        return digests, self.vectors(digests)
+    def shortlist(self, text: str, topic: np.ndarray, where: Filter, count: int) -> list[Fact]:
+        """The current facts that are nearest by topic or that share the text's rare words, oldest first."""
+        with self._decoding("a topic vector"):
+            digests = self.database.nearest(topic, where, count, self.about("generation"))
+        if len(digests) == count:  # Otherwise they are all here already.
+            select = (
+                "SELECT DISTINCT f.digest FROM entail_words CROSS JOIN entail_facts f WHERE f.position = "
+                f"entail_words.rowid AND {self.database.has_word} AND {where.sql(fact_is_known=True)} LIMIT ?"
+            )
+            limit = MOST_TEXTS_WITH_A_RARE_WORD + 1
+            found = (self._execute(select, word, *where.parameters, limit) for word in self._words(text))
+            digests += [digest for (digest,) in best_matches(found, NEAREST_BY_WORDS)]
+        return self._facts(f"f.digest = ANY(?) AND {where.sql(fact_is_known=True)}", digests, *where.parameters)
 
-    def start_generation(self, model: dict[str, Any], topic_width: int) -> None:
-        """Drop every vector, so that ``model`` can make them again."""
-        self._execute("DROP TABLE entail_vectors")
-        self.database.create_vector_table(topic_width)
-        self.set_about(model=model, generation=self.about("generation") + 1, is_encoded=False)
-
-    def texts_without_vectors(self) -> list[str]:
-        rows = self._execute(
-            "SELECT min(text) FROM entail_facts f WHERE replaced_by IS NULL "
+    def texts_without_vectors(self) -> list[tuple[str, str]]:
+        """The digest and the text of each, in every namespace."""
+        return self._execute(
+            "SELECT digest, min(text) FROM entail_facts f WHERE replaced_by IS NULL "
             "AND NOT EXISTS (SELECT 1 FROM entail_vectors v WHERE v.digest = f.digest) GROUP BY digest"
         )
-        return [text for (text,) in rows]
 
     @contextlib.contextmanager
     def _transaction(self, begin: Sequence[str], generation: int | None) -> Iterator[None]:
@@ -178,74 +183,54 @@ class Tables:
                 )
             yield
 
-    def _create(self) -> None:
-        with self.database.creating():
-            if not self.database.has_tables():  # Another process may have been first.
-                for statement in _SCHEMA:
-                    self._execute(statement.format(counter=self.database.counter_type))
-                self.database.create_vector_table(topic_width=1)  # The first model replaces it.
-                self.set_about(format_version=FORMAT_VERSION, next_id=0, generation=0)
+    @contextlib.contextmanager
+    def _decoding(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, KeyError) as error:
+            raise self.database.damaged(f"{what} cannot be read") from error
 
-    def _assigned_ids(self, entries: Sequence[Entry]) -> list[Id]:
-        """New ids count on from the highest whole number that was ever used."""
-        next_id = max([self.about("next_id"), *(entry.id + 1 for entry in entries if isinstance(entry.id, int))])
-        ids: list[Id] = []
-        for entry in entries:
-            ids.append(next_id if entry.id is None else entry.id)
-            next_id += entry.id is None
-        self.set_about(next_id=next_id)
-        return ids
-
-    def _retire(self, replacements: list[tuple[Id, Id]], written: list[Id]) -> list[Fact]:
-        """``replacements`` are pairs of an old id and a new one."""
-        facts = self._existing([old for old, _ in replacements], "stored")
-        successors, being_written = {id_: fact.replaced_by for id_, fact in facts.items()}, set(written)
-        for old, new in replacements:
-            if old in being_written:
-                raise DataError(f"The fact {old!r} is both added and replaced. To update it, leave out replaces.")
-            if successors[old] not in (None, new):
-                raise DataError(
-                    f"The fact {old!r} is replaced by {successors[old]!r} already, so nothing was stored. Review the "
-                    "new text again."
+    def _facts(self, condition: str, *parameters: object) -> list[Fact]:
+        rows = self._execute(f"{_FACTS} {condition} ORDER BY f.position", *parameters)
+        with self._decoding("a fact's id, text or metadata"):
+            return [
+                Fact(
+                    json.loads(id_),
+                    text,
+                    context=context,
+                    metadata={**json.loads(metadata)},
+                    replaced_by=json.loads(successor or "null"),
                 )
-            successors[old] = new
+                for id_, text, context, metadata, successor in rows
+            ]
+
+    def _row(self, fact: Fact) -> tuple[str | None, ...]:
+        successor = None if fact.replaced_by is None else json.dumps(fact.replaced_by)
+        digest = text_digest(self.namespace, fact)
+        return *self._key(fact), fact.text, fact.context, digest, json.dumps(fact.metadata), successor
+
+    def _key(self, fact: Fact) -> tuple[str, str]:
+        return self.namespace, json.dumps(fact.id)
+
+    def _tags(self, facts: Sequence[Fact]) -> Iterator[tuple[str, ...]]:
+        return ((tag, *self._key(fact)) for fact in facts for tag in tags(self.namespace, fact.metadata))
+
+    def _words(self, text: str) -> list[str]:
+        return [word_digest(self.namespace, word) for word in sorted(words(text))]
+
+    def _unindex(self, facts: Sequence[Fact]) -> None:
+        position = f"(SELECT position {_WITH_ID})"
         self.database.execute_many(
-            "UPDATE entail_facts SET replaced_by = ? WHERE id = ?", [_encoded([new, old]) for old, new in replacements]
+            f"DELETE FROM entail_tags WHERE tag = ? AND position = {position}", self._tags(facts)
         )
-        return list(facts.values())
+        self.database.execute_many(f"DELETE FROM entail_words WHERE rowid = {position}", map(self._key, facts))
 
-    def _existing(self, ids: Sequence[Id], action: str) -> dict[Id, Fact]:
-        facts = self.by_id(ids)
-        if unknown := [id_ for id_ in ids if id_ not in facts]:
-            raise DataError(f"The store has no id {unknown[0]!r}, so nothing was {action}. Check the id.")
-        return facts
-
-    def _untag(self, facts: list[Fact]) -> None:
-        self.database.execute_many(
-            "DELETE FROM entail_tags WHERE tag = ? AND position = (SELECT position FROM entail_facts WHERE id = ?)",
-            _tags(facts),
-        )
-
-    def _drop_unused_vectors(self, facts: list[Fact]) -> None:
+    def _drop_unused_vectors(self, facts: Sequence[Fact]) -> None:
         self._execute(
             "DELETE FROM entail_vectors WHERE digest = ANY(?) AND NOT EXISTS "
             "(SELECT 1 FROM entail_facts f WHERE f.digest = entail_vectors.digest AND f.replaced_by IS NULL)",
-            [digest(fact.text) for fact in facts],
+            [text_digest(self.namespace, fact) for fact in facts],
         )
-
-
-def _fact(row: tuple[str, str, str, str | None]) -> Fact:
-    id_, text, metadata, replaced_by = row
-    return Fact(json.loads(id_), text, metadata=json.loads(metadata), replaced_by=json.loads(replaced_by or "null"))
-
-
-def _row(fact: Fact) -> tuple[str, str, str, str, str | None]:
-    replaced_by = None if fact.replaced_by is None else json.dumps(fact.replaced_by)
-    return json.dumps(fact.id), fact.text, digest(fact.text), json.dumps(fact.metadata), replaced_by
-
-
-def _tags(facts: list[Fact]) -> Iterator[tuple[str, str]]:
-    return ((tag(*item), json.dumps(fact.id)) for fact in facts for item in fact.metadata.items())
 
 
 def _encoded(ids: Sequence[Id]) -> list[str]:

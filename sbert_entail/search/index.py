@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol, TypedDict, Unpack, cast, overload
@@ -15,7 +16,6 @@ from sbert_entail.core.inputs import (
     TextOrEmbedding,
     TextsOrEmbeddings,
     as_batch,
-    as_texts,
     embed,
     is_embedding,
     unwrapped,
@@ -23,20 +23,26 @@ from sbert_entail.core.inputs import (
 from sbert_entail.core.predictor import Predictor
 from sbert_entail.core.scoring import standardise
 from sbert_entail.core.texts import clean_text
+from sbert_entail.runtime.opening import open_model
 from sbert_entail.search import folder as index_folder
-from sbert_entail.search import identity, models
-from sbert_entail.search.arguments import check_limits, checked_ids
-from sbert_entail.search.judging import CrossEncoderOrName, SecondOpinion
-from sbert_entail.search.plan import Plan, TopicCache
-from sbert_entail.search.relevance import PAIR_KINDS, RELATIONS, Relation
-from sbert_entail.search.results import Hit, Id, Pair, Statement
+from sbert_entail.search import identity
+from sbert_entail.search.engine import Engine, Limits
+from sbert_entail.search.index_search import IndexSearch, TopicCache
+from sbert_entail.search.judges import JudgeChoice, Judges, is_stock, open_judges
+from sbert_entail.search.relations import CONFLICT, DUPLICATE, RELATIONS, Relation
+from sbert_entail.search.results import Contexts, Hit, Id, Pair, Results, Statement, checked_contexts, checked_ids
 from sbert_entail.search.table import Table
+
+# A stock cross-encoder calls most unrelated pairs contradictions, so it gets only this share of the log odds.
+_STOCK_SHARE = 0.2
+# Threads that save one index take turns, or each would take the other's save for a stranger's.
+_saving = threading.Lock()
 
 
 class _Options(TypedDict, total=False):
     threshold: float | None
     exact: bool
-    cross_encoder: CrossEncoderOrName | None
+    cross_encoder: JudgeChoice
     by_topic: bool | None
 
 
@@ -46,15 +52,15 @@ class _Search(Protocol):
     @overload
     def __call__(  # type: ignore[overload-overlap]
         self, query: str | Sequence[float], top_k: int | None = 10, **options: Unpack[_Options]
-    ) -> list[Hit]: ...
+    ) -> Results[Hit]: ...
     @overload
     def __call__(
         self, query: Sequence[TextOrEmbedding], top_k: int | None = 10, **options: Unpack[_Options]
-    ) -> list[list[Hit]]: ...
+    ) -> list[Results[Hit]]: ...
     @overload
     def __call__(
         self, query: TextsOrEmbeddings, top_k: int | None = 10, **options: Unpack[_Options]
-    ) -> list[Hit] | list[list[Hit]]: ...
+    ) -> Results[Hit] | list[Results[Hit]]: ...
 
 
 def _search_method(method: Callable[..., object]) -> _Search:
@@ -70,28 +76,29 @@ class EntailmentIndex:
     - ``top_k``: the most results. ``None`` is all.
     - ``threshold``: the least probability. By default there is none.
     - ``exact``: score every statement, and not a shortlist. Probabilities are exact either way.
-    - ``cross_encoder``: a ``Judge`` or ``"ready-made"``, which reads a longer list and gives the final probabilities.
-      Or a stock ``CrossEncoder`` or its name, whose opinion of the results is mixed with the model's.
-    - ``by_topic``: order by topic and relation together, which finds more. The model needs a topic map. By default
-      that is done only to choose what a ``Judge`` reads.
+    - ``cross_encoder``: a judge, as ``FactStore`` takes one, which reads a longer list and decides. Or a stock
+      ``CrossEncoder`` or its name, whose opinion of the results is mixed with the model's.
+    - ``by_topic``: shortlist and rank as a ``FactStore`` does, which finds more. The model needs a topic map. By
+      default that is done only for a judge.
 
     Threads may share an index. A search sees the statements that were there at one moment, whatever changes meanwhile.
 
     Args:
-        model: a trained ``EntailmentModel`` or an ``OnnxEntailmentModel``. It must not be trained further while the
-            index uses it. By default it is the ready-made one, on torch if that is installed.
+        model: a trained ``EntailmentModel`` or ``OnnxEntailmentModel``, or its name. It must not be trained further
+            while the index uses it. By default it is the ready-made one, on torch if that is installed.
     """
 
-    def __init__(self, model: Predictor | None = None) -> None:
-        self._given_model = models.ready_made_model(prefer_torch=True) if model is None else model
+    def __init__(self, model: Predictor | str | os.PathLike[str] | None = None) -> None:
+        is_name = model is None or isinstance(model, (str, os.PathLike))
+        self._given_model = open_model(model, prefer_torch=True) if is_name else cast(Predictor, model)
         self._model = unwrapped(self._given_model)
         require_trained(self._model.folded_head())
         empty = np.zeros((0, self._model.embedding_width()), dtype=np.float32)
-        self._table, self._topics = Table([], [], empty, 0), TopicCache()
+        self._table, self._topics = Table([], empty, 0), TopicCache()
         self._weight_sample = self._model.weight_sample()
         self._probe, self._tolerance = identity.probe(self._model), self._model.embedding_tolerance()
         self._own_saves: dict[Path, str] = {}
-        self._last_opinion: tuple[CrossEncoderOrName, SecondOpinion] | None = None
+        self._last_judges: tuple[JudgeChoice, Judges | None, float] = (None, None, 1)
 
     @property
     def model(self) -> Predictor:
@@ -106,7 +113,7 @@ class EntailmentIndex:
 
     def __iter__(self) -> Iterator[Statement]:
         snapshot = self._table.snapshot
-        return map(snapshot.statement, snapshot.live_rows())
+        return (snapshot.statements[row] for row in snapshot.live_rows())
 
     def add(
         self,
@@ -114,6 +121,7 @@ class EntailmentIndex:
         *,
         ids: Id | Iterable[Id] | None = None,
         embeddings: TextsOrEmbeddings | None = None,
+        contexts: Contexts = None,
         batch_size: int = 32,
         show_progress_bar: bool | None = None,
     ) -> list[Id]:
@@ -123,19 +131,21 @@ class EntailmentIndex:
             texts: strings, or statements from another index, of which only the texts are taken.
             ids: a whole number or a string for each. By default they count from 0, and none is used again.
             embeddings: what ``model.encode(texts)`` gave, if you have it. A few texts are encoded to check it.
+            contexts: what each text is about, such as its headings. A judge reads it.
         """
         self._check_model()
         statements, new_ids = self._texts(texts), None if ids is None else checked_ids(ids)
         if new_ids is not None:
             _check_one_each(statements, new_ids, "id")
             self._table.check_new(new_ids)
+        about = checked_contexts(contexts, len(statements))
         role = "statement" if embeddings is None else "embedding"
         batch = statements if embeddings is None else as_batch(embeddings, role)[0]
         _check_one_each(statements, batch, role)
         vectors = embed(self._model, batch, role, batch_size=batch_size, show_progress_bar=show_progress_bar)
         if embeddings is not None and statements:
             identity.check_embeddings(self._model, statements, vectors)
-        return self._table.append(new_ids, statements, vectors)
+        return self._table.append(new_ids, statements, [context or "" for context in about], vectors)
 
     def remove(self, ids: Id | Iterable[Id]) -> None:
         """Remove one id or several. If one is unknown, none is removed."""
@@ -149,9 +159,9 @@ class EntailmentIndex:
         *,
         threshold: float | None = None,
         exact: bool = False,
-        cross_encoder: CrossEncoderOrName | None = None,
+        cross_encoder: JudgeChoice = None,
         by_topic: bool | None = None,
-    ) -> list[Hit] | list[list[Hit]]:
+    ) -> Results[Hit] | list[Results[Hit]]:
         """Return the statements that contradict the query, which is the premise."""
         return self._search(RELATIONS["contradicting"], query, top_k, threshold, exact, cross_encoder, by_topic)
 
@@ -163,9 +173,9 @@ class EntailmentIndex:
         *,
         threshold: float | None = None,
         exact: bool = False,
-        cross_encoder: CrossEncoderOrName | None = None,
+        cross_encoder: JudgeChoice = None,
         by_topic: bool | None = None,
-    ) -> list[Hit] | list[list[Hit]]:
+    ) -> Results[Hit] | list[Results[Hit]]:
         """Return the statements from which the query follows."""
         return self._search(RELATIONS["entailing"], query, top_k, threshold, exact, cross_encoder, by_topic)
 
@@ -177,9 +187,9 @@ class EntailmentIndex:
         *,
         threshold: float | None = None,
         exact: bool = False,
-        cross_encoder: CrossEncoderOrName | None = None,
+        cross_encoder: JudgeChoice = None,
         by_topic: bool | None = None,
-    ) -> list[Hit] | list[list[Hit]]:
+    ) -> Results[Hit] | list[Results[Hit]]:
         """Return the statements that follow from the query."""
         return self._search(RELATIONS["entailed_by"], query, top_k, threshold, exact, cross_encoder, by_topic)
 
@@ -189,11 +199,11 @@ class EntailmentIndex:
         *,
         threshold: float | None = None,
         exact: bool = False,
-        cross_encoder: CrossEncoderOrName | None = None,
+        cross_encoder: JudgeChoice = None,
         by_topic: bool | None = None,
-    ) -> list[Pair]:
-        """Return the pairs of stored statements that contradict each other, by the mean of the two directions."""
-        return self._plan(PAIR_KINDS["conflicts"], top_k, threshold, exact, cross_encoder, by_topic).pairs()
+    ) -> Results[Pair]:
+        """Return the pairs of stored statements that contradict each other, by the lesser of the two directions."""
+        return self._new_search(top_k, threshold, exact, cross_encoder, by_topic).pairs(CONFLICT)
 
     def duplicates(
         self,
@@ -201,15 +211,14 @@ class EntailmentIndex:
         *,
         threshold: float | None = None,
         exact: bool = False,
-        cross_encoder: CrossEncoderOrName | None = None,
+        cross_encoder: JudgeChoice = None,
         by_topic: bool | None = None,
-    ) -> list[Pair]:
+    ) -> Results[Pair]:
         """Return the pairs of stored statements that entail each other, by the lesser of the two directions.
 
         Two texts that differ in something that the model cannot read, such as an emoji, are never a pair.
         """
-        plan = self._plan(PAIR_KINDS["duplicates"], top_k, threshold, exact, cross_encoder, by_topic)
-        return plan.pairs(self._model.text_checker())
+        return self._new_search(top_k, threshold, exact, cross_encoder, by_topic).pairs(DUPLICATE)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Save the statements, the vectors and the model, whole or not at all.
@@ -219,13 +228,17 @@ class EntailmentIndex:
         """
         path = Path(folder).expanduser()
         self._check_model(always=True)
-        with index_folder.writing(path):
-            index_folder.check_target(path, own=self._own_saves.get(path.resolve()), overwrite=overwrite)
-            contents = index_folder.Contents(self._table, self._probe, self._tolerance)
-            self._own_saves[path.resolve()] = index_folder.write(path, contents, self._model)
+        with _saving:
+            contents, own = (
+                index_folder.Contents(self._table, self._probe, self._tolerance),
+                self._own_saves.get(path.resolve()),
+            )
+            self._own_saves[path.resolve()] = index_folder.write(
+                path, contents, self._model, own=own, overwrite=overwrite
+            )
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], model: Predictor | None = None) -> EntailmentIndex:
+    def load(cls, folder: str | os.PathLike[str], model: Predictor | str | None = None) -> EntailmentIndex:
         """Open a saved index, even while it is being saved again. Its vectors are mapped from the disk.
 
         Args:
@@ -235,14 +248,14 @@ class EntailmentIndex:
 
         def opened(contents: index_folder.Contents, saved_model: Path) -> EntailmentIndex:
             try:
-                index = cls(models.open_model(saved_model.absolute()) if model is None else model)
+                index = cls(saved_model.absolute() if model is None else model)
             except (OSError, ValueError) as error:
                 if model is not None:
                     raise
-                raise index_folder.damaged(path, f"its model does not load: {first_line(error)}") from error
+                raise index_folder.FORMAT.damaged(path, f"its model does not load: {first_line(error)}") from error
             if not identity.is_same_model(index._model, contents.probe, contents.tolerance):
                 if model is None:
-                    raise index_folder.damaged(path, "its model does not give its vectors")
+                    raise index_folder.FORMAT.damaged(path, "its model does not give its vectors")
                 raise ModelError(
                     f"The index in {path} was made by another model. Load it with no model, since it holds its own, "
                     "or add its texts to a new index."
@@ -261,40 +274,29 @@ class EntailmentIndex:
         top_k: int | None,
         threshold: float | None,
         exact: bool,
-        cross_encoder: CrossEncoderOrName | None,
+        cross_encoder: JudgeChoice,
         by_topic: bool | None,
-    ) -> list[Hit] | list[list[Hit]]:
+    ) -> Results[Hit] | list[Results[Hit]]:
         queries, alone = as_batch(query, "query")
-        if cross_encoder is not None and any(map(is_embedding, queries)):
+        if cross_encoder and any(map(is_embedding, queries)):
             raise DataError("A cross-encoder reads text. Give the query as text, or leave out cross_encoder.")
-        plan = self._plan(relation, top_k, threshold, exact, cross_encoder, by_topic)
+        search = self._new_search(top_k, threshold, exact, cross_encoder, by_topic)
         embeddings = standardise(embed(self._model, queries, "query"))
-        hits = plan.hits(embeddings, as_texts(queries, "query") if plan.opinion else [])
+        hits = search.hits(relation, ["" if is_embedding(one) else str(one).strip() for one in queries], embeddings)
         return hits[0] if alone else hits
 
-    def _plan(
-        self,
-        relation: Relation,
-        top_k: int | None,
-        threshold: float | None,
-        exact: bool,
-        cross_encoder: CrossEncoderOrName | None,
-        by_topic: bool | None,
-    ) -> Plan:
-        check_limits(top_k, threshold)
-        opinion = self._second_opinion(cross_encoder)
+    def _new_search(
+        self, top_k: int | None, threshold: float | None, exact: bool, cross_encoder: JudgeChoice, by_topic: bool | None
+    ) -> IndexSearch:
+        limits, (choice, judges, share) = Limits(top_k, threshold), self._last_judges
+        if choice != cross_encoder:
+            judges, share = open_judges(cross_encoder or False), _STOCK_SHARE if is_stock(cross_encoder) else 1
+            self._last_judges = cross_encoder, judges, share
         self._check_model()
-        snapshot, topics = self._table.snapshot, None
-        if by_topic or (by_topic is None and opinion and opinion.leads and self._topics.has_map(self._model)):
-            topics = self._topics.of(self._model, snapshot)
-        return Plan(snapshot, self._model, relation, top_k, threshold, exact, opinion, topics)
-
-    def _second_opinion(self, given: CrossEncoderOrName | None) -> SecondOpinion | None:
-        if given is None:
-            return None
-        if (last := self._last_opinion) is None or last[0] != given:
-            last = self._last_opinion = given, SecondOpinion.of(given)
-        return last[1]
+        engine, snapshot = Engine(self._model, judges, limits, share), self._table.snapshot
+        if by_topic is None:
+            by_topic = engine.judge_decides and self._topics.has_map(self._model)
+        return IndexSearch(engine, snapshot, self._topics.of(self._model, snapshot) if by_topic else None, exact)
 
     def _check_model(self, *, always: bool = False) -> None:
         """Refuse a model that has been trained since. Unless ``always``, it encodes only if some weights differ."""

@@ -1,246 +1,164 @@
-"""Finds the best stored rows for each query, and the best pairs of stored rows.
+"""The middle step of a search: putting candidates in the order in which they deserve a judge's time.
 
-By default the best are the most probable. A shortlist by inner product is scored exactly, and lengthened until more
-hits are unlikely. With topic vectors the best are the most relevant, and the shortlist is the nearest by cosine.
+    rank score = the embeddings' log odds - topic weight * (1 - topic cosine)² + word weight * word overlap
+
+The square makes another topic cost much, and lets the relation decide among texts on the same topic. The weights belong
+to the model and are stored in its topic map, as is each *floor*: the rank score below which a large scan drops a pair.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sbert_entail.core.errors import DataError
 from sbert_entail.core.head import FoldedHead
-from sbert_entail.core.labels import LABELS, NEUTRAL
-from sbert_entail.core.matrix import progress, score_blocks
-from sbert_entail.core.scoring import CACHED_VALUES, log_odds, spans
-from sbert_entail.search.relevance import Relation, relevance
-from sbert_entail.search.vectors import coefficients, inner_products
+from sbert_entail.core.scoring import spans
+from sbert_entail.search.long_texts import LONG_TEXT
+from sbert_entail.search.neighbours import nearest_pairs
+from sbert_entail.search.relations import Relation, relation_odds
+from sbert_entail.search.results import Statement
+from sbert_entail.search.vectors import Vectors, progress
+from sbert_entail.search.words import WordIndex
 
-MOST_PAIRS = 5_000_000
-# How many of the nearest by topic are scored: for a query, and for each statement in a search for pairs.
-NEAREST, NEAREST_FOR_PAIRS = 300, 50
+# For a model that has not been calibrated.
+_PLAIN_TOPIC_WEIGHT, _PLAIN_WORD_WEIGHT = 10.0, 6.0
 
-# A block of queries holds about this many products with the stored rows.
-_PRODUCTS, _MOST_QUERIES = 1 << 25, 512
-_SCANNED_PAIRS = 1 << 20
-_FIRST_SHORTLIST = 64
-# A shortlist that would pass this share of the store gives way to a scan, whose rows are cheaper.
-_LONGEST_SHORTLIST = 1 / 16
-# In a smaller store, scoring every pair is quicker than making a shortlist for each row.
-_LEAST_FOR_SHORTLISTED_PAIRS = 4000
-# A shortlist is long enough when its hits lie in its first third. At least ten rows count as hits for that.
-_SPARE, _LEAST_HITS = 3, 10
-_DEVIATIONS, _LEAST_MARGIN = 3, 0.25
+# A scan ranks each text with this many of its nearest by topic and by words, and a small one ranks every pair.
+_NEAREST_BY_TOPIC, _NEAREST_BY_WORDS, _FEW_TEXTS = 16, 4, 200
+# Each text then keeps this many of its best partners.
+_PARTNERS = 3
+_PAIRS_AT_ONCE = 1024
 
 
-class Found(NamedTuple):
-    """Results, as arrays of one length.
+class Candidates(NamedTuple):
+    """Pairs of texts, as arrays of one length.
 
     Attributes:
-        places: a stored row, or for a pair of rows ``first * (number of rows) + second``.
-        odds: the relation's log odds.
-        merit: what the results are sorted by: the log odds, or the relevance.
+        pairs: ``(n, 2)``, the rows of the two texts. A query is the first of its pairs.
+        odds: the embeddings' log odds that the relation holds.
+        scores: the rank scores.
     """
 
-    places: np.ndarray
+    pairs: np.ndarray
     odds: np.ndarray
-    merit: np.ndarray
-
-    def select(self, which: np.ndarray) -> Found:
-        return Found(*(part[which] for part in self))
-
-    def best(self, count: int, floor: float) -> Found:
-        """Up to ``count`` with log odds of at least ``floor``, best first. Among equals, the oldest comes first."""
-        kept = np.flatnonzero((self.odds >= floor) & (self.odds > -math.inf))
-        if len(kept) > count > 0:
-            kept = kept[self.merit[kept] >= np.partition(self.merit[kept], -count)[-count]]
-        return self.select(kept[np.lexsort((self.places[kept], -self.merit[kept]))[:count]])
+    scores: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Iterable[Found]) -> Found:
-        return cls(*map(np.concatenate, zip(NOTHING, *parts, strict=True)))
+    def joined(cls, parts: Iterable[Candidates]) -> Candidates:
+        """Each pair once, best first."""
+        nothing = cls(np.zeros((0, 2), np.int64), np.zeros(0, np.float32), np.zeros(0, np.float32))
+        together = cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+        distinct = together.select(np.unique(_codes(together.pairs), return_index=True)[1])
+        return distinct.select(np.argsort(-distinct.scores, kind="stable"))
 
-
-NOTHING = Found(np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.float32), np.zeros(0, dtype=np.float32))
+    def select(self, which: np.ndarray | slice | list[int]) -> Candidates:
+        return Candidates(*(part[which] for part in self))
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """Searches ``stored``, which is standardised embeddings.
+    """``numbers`` are the topic map's ``ranking``."""
 
-    Attributes:
-        exact: score every row, and not a shortlist.
-        threads: how many the compiled kernel may use.
-        topics: the topic vectors of ``stored``, to rank by relevance.
-    """
-
-    stored: np.ndarray
     head: FoldedHead
-    relation: Relation
-    exact: bool
-    threads: int
-    topics: np.ndarray | None = None
+    numbers: Mapping[str, float]
 
-    def search(
-        self, queries: np.ndarray, topics: np.ndarray | None, count: int, floor: float, skipped: np.ndarray
-    ) -> list[Found]:
-        """The best rows for each standardised query, with its topic vector. The ``skipped`` rows are never returned."""
-        results: list[Found] = []
-        with progress(len(queries) * len(self.stored)) as bar:
-            for span in self._query_blocks(len(queries)):
-                some, some_topics = queries[span], None if topics is None else topics[span]
-                results += self._best(some, some_topics, [skipped] * len(some), count, floor)
-                bar.update(len(some) * len(self.stored))
-        return results
+    def scores(self, relation: Relation, odds: np.ndarray, cosines: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
+        topic_weight = self.numbers.get(f"topic_weight/{relation.name}", _PLAIN_TOPIC_WEIGHT)
+        word_weight = self.numbers.get("word_weight", _PLAIN_WORD_WEIGHT)
+        return odds - topic_weight * np.square(1 - cosines) + word_weight * overlaps
 
-    def pairs(self, count: int, floor: float) -> Found:
-        """The best pairs of stored rows. The earlier row of each is first."""
-        size, best = len(self.stored), NOTHING
-        if not count or size < 2:
-            return best
-        scan = not self._uses_shortlist(min(count, size - 1), floor)
-        with progress(size * size) as bar:
-            for span in self._query_blocks(size):
-                new = self._scanned_pairs(span) if scan else self._shortlisted_pairs(span, min(count, size - 1), floor)
-                best = Found.joined([best, new.best(2 * count, floor)])  # Each of its two rows may have found a pair.
-                best = best.select(np.unique(best.places, return_index=True)[1]).best(count, floor)
-                if len(best.places) > MOST_PAIRS:
-                    raise too_many_pairs()
-                if len(best.places) == count and self.topics is None:
-                    floor = float(best.odds[-1])
-                bar.update((span.stop - span.start) * size)
-        return best
+    def against_query(
+        self, relations: Sequence[Relation], statements: Sequence[Statement], vectors: Vectors
+    ) -> list[Candidates]:
+        """The last statement, which is the query, with each of the others. There is one list for each relation.
 
-    def _query_blocks(self, count: int) -> Iterator[slice]:
-        return spans(count, min(_MOST_QUERIES, _PRODUCTS // max(1, len(self.stored))))
+        The lists share one order, in which the most alike and the best for each relation take turns. So look-alikes,
+        which the embeddings hardly tell apart, cannot crowd out the one text with the query's name or number.
+        """
+        last = len(statements) - 1
+        pairs = np.column_stack([np.full(last, last), np.arange(last)])
+        cosines, overlaps = _cosines_and_overlaps(statements, vectors)
+        ranked = []
+        for relation in relations:
+            odds = relation_odds(self.head, relation, vectors.embeddings[last], vectors.embeddings[:last])
+            ranked.append(Candidates(pairs, odds, self.scores(relation, odds, cosines, overlaps)))
+        orders = [np.argsort(-merit, kind="stable") for merit in (cosines + overlaps, *(one.scores for one in ranked))]
+        turns = list(dict.fromkeys(np.column_stack(orders).ravel().tolist()))
+        return [candidates.select(turns) for candidates in ranked]
 
-    def _uses_shortlist(self, count: int, floor: float) -> bool:
-        if self.topics is not None:
-            return not self.exact and self._nearest_count(count) < len(self.stored) / 2
-        if self.relation.both_ways and len(self.stored) < _LEAST_FOR_SHORTLISTED_PAIRS:
-            return False
-        longest = _LONGEST_SHORTLIST * len(self.stored)
-        return not self.exact and longest >= _FIRST_SHORTLIST and (count <= longest or floor > -math.inf)
+    def of_pairs(
+        self, relation: Relation, statements: Sequence[Statement], vectors: Vectors, pairs: np.ndarray
+    ) -> Candidates:
+        odds, cosines = np.empty((2, len(pairs)), np.float32)
+        with progress("Ranking", len(pairs), " pairs") as bar:
+            for span in spans(len(pairs), _PAIRS_AT_ONCE):
+                first, second = vectors[pairs[span, 0]], vectors[pairs[span, 1]]
+                odds[span] = relation_odds(self.head, relation, first.embeddings, second.embeddings)
+                cosines[span] = first.cosines(second)
+                bar.update(len(first))
+        overlaps = _word_index(statements).overlaps(map(np.ndarray.tolist, pairs))
+        # The vectors blur a long text or miss its end, so they must not count against a match of words.
+        is_long = np.array([len(statement.text) > LONG_TEXT for statement in statements])[pairs].any(axis=1)
+        by_words = np.where(is_long, self.scores(relation, np.zeros(1), np.sqrt(overlaps), overlaps), -np.inf)
+        return Candidates(pairs, odds, np.maximum(self.scores(relation, odds, cosines, overlaps), by_words))
 
-    def _nearest_count(self, count: int) -> int:
-        return max(NEAREST_FOR_PAIRS, 2 * count // len(self.stored)) if self.relation.both_ways else max(NEAREST, count)
-
-    def _best(
-        self, queries: np.ndarray, topics: np.ndarray | None, skipped: list[np.ndarray], count: int, floor: float
-    ) -> list[Found]:
-        """``skipped`` has, for each query, the rows that it must not find."""
-        if not count:
-            return [NOTHING] * len(queries)
-        cosines = None if topics is None or self.topics is None else topics @ self.topics.T
-        found: list[Found | None] = [None] * len(queries)
-        if self._uses_shortlist(count, floor):
-            estimates = self._estimates(queries) if cosines is None else cosines
-            for at, (query, row) in enumerate(zip(queries, estimates, strict=True)):
-                row[skipped[at]] = -math.inf
-                found[at] = (self._lengthened if cosines is None else self._nearest)(query, row, count, floor)
-        if pending := [at for at, one in enumerate(found) if one is None]:
-            for at, odds in zip(pending, self._all_odds(queries[pending], self.stored), strict=True):
-                odds[skipped[at]] = -math.inf
-                merit = odds if cosines is None else relevance(self.relation, odds, cosines[at])
-                found[at] = Found(np.arange(len(odds)), odds, merit).best(count, floor)
-        return [one for one in found if one is not None]
-
-    def _estimates(self, queries: np.ndarray) -> np.ndarray:
-        blocks = spans(len(queries), CACHED_VALUES // queries.shape[1])
-        vectors = np.vstack([coefficients(self.head, self.relation, queries[span]) for span in blocks])
-        return inner_products(vectors, self.stored, self.threads)
-
-    def _nearest(self, query: np.ndarray, cosines: np.ndarray, count: int, floor: float) -> Found:
-        rows = _largest(cosines, self._nearest_count(count))
-        odds, _ = self._scored(query, rows)
-        return Found(rows, odds, relevance(self.relation, odds, cosines[rows])).best(count, floor)
-
-    def _lengthened(self, query: np.ndarray, estimates: np.ndarray, count: int, floor: float) -> Found | None:
-        """The best of a shortlist that doubles until it is long enough, or ``None`` if it grows too long."""
-        rows, odds, _ = NOTHING
-        while len(rows) + (more := len(rows) or _FIRST_SHORTLIST) <= _LONGEST_SHORTLIST * len(self.stored):
-            added = _largest(estimates, more)
-            new_odds, leads = self._scored(query, added)
-            rows, odds = np.concatenate([rows, added]), np.concatenate([odds, new_odds])
-            if _hits_lie_early(odds, count, floor) or _bound_on_the_rest(estimates[added], leads) < floor:
-                return Found(rows, odds, odds).best(count, floor)
-            estimates[added] = -math.inf
-        return None
-
-    def _scored(self, query: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The exact log odds of some stored rows, and how far the relation's logit leads the neutral one."""
-        logits, odds = self._logits_and_odds(query[None], self.stored[rows])
-        return odds[0], logits[0, :, self.relation.label] - logits[0, :, LABELS.index(NEUTRAL)]
-
-    def _all_odds(self, queries: np.ndarray, statements: np.ndarray) -> np.ndarray:
-        """``(queries, statements)`` log odds. Only a part of the logits is held at a time."""
-        odds = np.empty((len(queries), len(statements)), dtype=np.float32)
-        for span in spans(len(statements), _SCANNED_PAIRS // len(queries)):
-            odds[:, span] = self._logits_and_odds(queries, statements[span])[1]
-        return odds
-
-    def _logits_and_odds(self, queries: np.ndarray, statements: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each query with each statement: the logits in the relation's own direction, and its log odds."""
-        if self.relation.query_is_premise:
-            logits = self._logits(queries, statements)
-        else:
-            logits = self._logits(statements, queries).swapaxes(0, 1)
-        odds = log_odds(logits, self.relation.label)
-        if self.relation.both_ways:
-            backward = logits if queries is statements else self._logits(statements, queries)
-            odds = self.relation.both_ways(odds, log_odds(backward, self.relation.label).T)
-        return logits, odds
-
-    def _logits(self, premises: np.ndarray, hypotheses: np.ndarray) -> np.ndarray:
-        logits = np.empty((len(premises), len(hypotheses), len(LABELS)), dtype=np.float32)
-        blocks = score_blocks(premises, hypotheses, self.head.scale, self.threads, standardised=True)
-        for rows, columns, scores in blocks:
-            logits[rows, columns] = self.head.logits(scores)
-        return logits
-
-    def _scanned_pairs(self, span: slice) -> Found:
-        """Every pair of a row in ``span`` with a later row. Each direction of each is scored once."""
-        some, size = self.stored[span], len(self.stored)
-        odds = np.hstack([self._logits_and_odds(some, some)[1], self._all_odds(some, self.stored[span.stop :])])
-        odds[np.tril_indices(len(some))] = -math.inf
-        merit = odds
-        if self.topics is not None:
-            merit = relevance(self.relation, odds, self.topics[span] @ self.topics[span.start :].T)
-        places = np.arange(span.start, span.stop)[:, None] * size + np.arange(span.start, size)
-        return Found(places.ravel(), odds.ravel(), merit.ravel())
-
-    def _shortlisted_pairs(self, span: slice, count: int, floor: float) -> Found:
-        own, size = np.arange(span.start, span.stop), len(self.stored)
-        topics = None if self.topics is None else self.topics[span]
-        each = self._best(self.stored[span], topics, list(own[:, None]), count, floor)
-        return Found.joined(
-            found._replace(places=np.minimum(row, found.places) * size + np.maximum(row, found.places))
-            for row, found in zip(own, each, strict=True)
-        )
+    def promising_pairs(
+        self,
+        relation: Relation,
+        statements: Sequence[Statement],
+        vectors: Vectors,
+        groups: Sequence[np.ndarray],
+        at_least: float,
+    ) -> Candidates:
+        """The best ``at_least`` pairs, and each text's best few that reach the floor. No pair spans two ``groups``."""
+        parts, is_small = [], len(statements) <= _FEW_TEXTS
+        for rows in (rows for rows in groups if len(rows) > 1):
+            own, own_vectors = (
+                [statements[row] for row in rows],
+                vectors if len(rows) == len(vectors) else vectors[rows],
+            )
+            pairs = _neighbouring_pairs(own, own_vectors, len(own) if is_small else _NEAREST_BY_TOPIC)
+            parts.append(self.of_pairs(relation, own, own_vectors, pairs)._replace(pairs=rows[pairs]))
+        ranked, partners, kept = Candidates.joined(parts), Counter[int](), []
+        above_floor = np.count_nonzero(ranked.scores >= self.numbers.get(f"floor/{relation.name}", -math.inf))
+        for place, pair in enumerate(ranked.pairs[: int(min(len(ranked.pairs), max(at_least, above_floor)))].tolist()):
+            if place < at_least or min(partners[row] for row in pair) < _PARTNERS:
+                kept.append(place)
+            partners.update(pair)
+        return ranked.select(kept)
 
 
-def too_many_pairs() -> DataError:
-    return DataError(f"That would list over {MOST_PAIRS:,} pairs. Give a smaller top_k, or a higher threshold.")
+def likeness(statements: Sequence[Statement], vectors: Vectors) -> np.ndarray:
+    """How much each statement is about the last one, whatever it says of it: at most 1, and about 0 if unrelated."""
+    return np.mean(_cosines_and_overlaps(statements, vectors), axis=0)
 
 
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """The places of the ``count`` largest values, largest first."""
-    places = np.argpartition(values, -count)[-count:]
-    return places[np.argsort(-values[places])]
+def _cosines_and_overlaps(statements: Sequence[Statement], vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
+    """Of the last statement with each of the others."""
+    overlaps = _word_index(statements).overlaps((-1, row) for row in range(len(statements) - 1))
+    return vectors[-1:].cosines(vectors[:-1]), overlaps
 
 
-def _hits_lie_early(odds: np.ndarray, count: int, floor: float) -> bool:
-    """Whether the hits lie so early in a shortlist that more are unlikely beyond it. ``odds`` is in its order."""
-    hits = max(_LEAST_HITS, min(count, int(np.count_nonzero(odds >= floor))))
-    return bool(odds[len(odds) // _SPARE :].max() < np.sort(odds)[-hits])
+def _neighbouring_pairs(statements: Sequence[Statement], vectors: Vectors, count: int) -> np.ndarray:
+    """Each text with its nearest by topic and by words. A pair is listed once, with the lower row first."""
+    index = _word_index(statements)
+    matches = (index.best_matches(statement.text, _NEAREST_BY_WORDS + 1) for statement in statements)
+    by_words = itertools.chain.from_iterable((row, other) for row, others in enumerate(matches) for other in others)
+    pairs = np.sort(np.vstack([nearest_pairs(vectors.topics, count), np.fromiter(by_words, np.int64).reshape(-1, 2)]))
+    pairs = pairs[pairs[:, 0] < pairs[:, 1]]
+    return pairs[np.unique(_codes(pairs), return_index=True)[1]]
 
 
-def _bound_on_the_rest(estimates: np.ndarray, leads: np.ndarray) -> float:
-    """Log odds that rows beyond a shortlist are unlikely to reach, since they are at most the lead over neutral."""
-    errors = leads - estimates
-    return float(estimates[-1] + errors.mean() + _DEVIATIONS * errors.std(ddof=1) + _LEAST_MARGIN)
+def _word_index(statements: Sequence[Statement]) -> WordIndex:
+    return WordIndex(statement.text for statement in statements)
+
+
+def _codes(pairs: np.ndarray) -> np.ndarray:
+    """One number for each pair, which sorts as the pair does."""
+    return pairs[:, 0] << 32 | pairs[:, 1]

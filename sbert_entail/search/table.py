@@ -1,4 +1,4 @@
-"""The statements of an index in memory: ids, texts and standardised embeddings, in the order in which they came."""
+"""The statements of an index in memory, with their standardised embeddings, in the order in which they came."""
 
 from __future__ import annotations
 
@@ -23,12 +23,11 @@ _writing = threading.Lock()
 class Snapshot:
     """A table as it was at one moment. Later changes do not show in it, so it is read with no lock.
 
-    It shares its lists and arrays with later snapshots, which only append to them. A removed row keeps its place, and
+    It shares its list and arrays with later snapshots, which only append to them. A removed row keeps its place, and
     ``removed_in`` holds the ``version`` from which it is gone.
     """
 
-    ids: list[Id]
-    texts: list[str]
+    statements: list[Statement]
     vectors: np.ndarray
     removed_in: np.ndarray
     version: int
@@ -41,9 +40,6 @@ class Snapshot:
     def removed_rows(self) -> np.ndarray:
         return np.flatnonzero(self.removed_in <= self.version)
 
-    def statement(self, row: int) -> Statement:
-        return Statement(self.ids[row], self.texts[row])
-
 
 class Table:
     """Adding or removing one statement takes constant time on average. Any thread may do either."""
@@ -54,8 +50,8 @@ class Table:
     _vectors: np.ndarray
     _removed_in: np.ndarray
 
-    def __init__(self, ids: list[Id], texts: list[str], vectors: np.ndarray, next_id: int) -> None:
-        self._start(ids, texts, vectors, next_id)
+    def __init__(self, statements: list[Statement], vectors: np.ndarray, next_id: int) -> None:
+        self._start(statements, vectors, next_id)
 
     def __contains__(self, id_: object) -> bool:
         return id_ in self._row_of
@@ -67,7 +63,9 @@ class Table:
                 raise DataError(f"The id {id_!r} is used twice. Give another, or remove its statement first.")
             seen.add(id_)
 
-    def append(self, ids: list[Id] | None, texts: Sequence[str], embeddings: np.ndarray) -> list[Id]:
+    def append(
+        self, ids: list[Id] | None, texts: Sequence[str], contexts: Sequence[str], embeddings: np.ndarray
+    ) -> list[Id]:
         """Store the statements, and return their ids. Without ``ids``, they get the next numbers."""
         with _writing:
             now = self.snapshot
@@ -81,7 +79,8 @@ class Table:
                 self._vectors, self._removed_in = vectors, removed_in
             for span in spans(len(ids), CACHED_VALUES // now.vectors.shape[1]):
                 self._vectors[used:][span] = standardise(embeddings[span])
-            now.ids[used:], now.texts[used:] = ids, texts
+            new = zip(ids, texts, contexts, strict=True)
+            now.statements[used:] = [Statement(id_, text, context=context) for id_, text, context in new]
             self._row_of.update(zip(ids, range(used, needed), strict=True))
             self._publish(needed, max([now.next_id, *(id_ + 1 for id_ in ids if isinstance(id_, int))]))
             return ids
@@ -98,12 +97,12 @@ class Table:
             now = self.snapshot
             if now.size < (1 - _MOST_REMOVED) * len(now.vectors):
                 rows = now.live_rows()
-                self._start(list(self._row_of), [now.texts[row] for row in rows], now.vectors[rows], now.next_id)
+                self._start([now.statements[row] for row in rows], now.vectors[rows], now.next_id)
 
-    def _start(self, ids: list[Id], texts: list[str], vectors: np.ndarray, next_id: int) -> None:
-        self._vectors, self._removed_in = vectors, np.full(len(ids), _NEVER)
-        self._row_of = {id_: row for row, id_ in enumerate(ids)}
-        self.snapshot = Snapshot(ids, texts, vectors, self._removed_in, 0, len(ids), next_id)
+    def _start(self, statements: list[Statement], vectors: np.ndarray, next_id: int) -> None:
+        self._vectors, self._removed_in = vectors, np.full(len(statements), _NEVER)
+        self._row_of = {statement.id: row for row, statement in enumerate(statements)}
+        self.snapshot = Snapshot(statements, vectors, self._removed_in, 0, len(statements), next_id)
 
     def _publish(self, rows: int, next_id: int) -> None:
         self.snapshot = replace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import logging
 import os
 import random
@@ -15,6 +16,7 @@ from sbert_entail.core.inputs import TextsOrEmbeddings, as_batch, as_texts, embe
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import standardise
 from sbert_entail.core.topic_map import TopicMap, unit_length
+from sbert_entail.runtime.opening import open_model
 from sbert_entail.search import identity
 
 logger = logging.getLogger(__name__)
@@ -96,7 +98,10 @@ def fit_topic_map(
         priors.append(old.weight * old.step)
     _, cosine, weight = min(_ridge_fits(embeddings, targets, priors), key=lambda fit: fit[0])
     bias = targets.mean(axis=0) - embeddings.mean(axis=0) @ weight
-    model.topic_map = TopicMap.rounded(weight, bias, identity.probe(model), model.embedding_tolerance())
+    fitted = TopicMap.rounded(weight, bias, identity.probe(model), model.embedding_tolerance())
+    # The ranking's weights still roughly hold. Its floors could hide results, so they go until they are calibrated.
+    kept = {name: value for name, value in (old.ranking if old else {}).items() if not name.startswith("floor")}
+    model.topic_map = dataclasses.replace(fitted, ranking=kept)
     if cosine < _POOR_FIT:
         logger.warning(
             "The topic map fits poorly, with a cosine of %.2f on %d texts. More texts will help.", cosine, len(sample)
@@ -113,10 +118,8 @@ def sample_texts(texts: Iterable[str]) -> list[str]:
 def _base_embeddings(
     base: SentenceEncoder | str | os.PathLike[str] | None, texts: list[str], show_progress_bar: bool | None
 ) -> np.ndarray:
-    from sbert_entail.search.models import open_model, ready_made_model
-
     if base is None:
-        return topic_vectors(ready_made_model(prefer_torch=False), texts, show_progress_bar=show_progress_bar)
+        return topic_vectors(open_model(), texts, show_progress_bar=show_progress_bar)
     encoder = open_model(base) if isinstance(base, (str, os.PathLike)) else base
     return encoder.encode(texts, show_progress_bar=show_progress_bar)
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import multiprocessing
+import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import numpy as np
 import pytest
 
 from sbert_entail import FactStore
-from sbert_entail.facts import encoding, tuning
+from sbert_entail.facts import encoding
 from sbert_entail.facts.results import Fact
+from sbert_entail.search import engine
 from tests.facts.conftest import ALLOWED, EMAILED, EMAILED_AGAIN, FORBIDDEN, OTHERS, SCENES, id_pairs, ids
 
 
@@ -75,22 +77,23 @@ def test_the_three_searches_have_their_directions(store):
 
 
 @pytest.mark.filterwarnings("ignore:The model cannot read")
-def test_where_compares_as_json_does_and_keys_stay_text(location, tiny):
+def test_where_compares_values_as_text_and_keys_stay_text(location, tiny):
     key = "a\"b'); DROP TABLE entail_facts; -- %s ? $.x\0"
     values = [1, "1", True, None, 2.5, ["x"], "\U0001f600"]
     with FactStore(location, model=tiny, judge=False) as store:
         store.add(SCENES[:7], metadata=[{key: value, "even": row % 2 == 0} for row, value in enumerate(values)])
         store.add(f"{SCENES[7]} ' %s ?", ids=key)
         for row, value in enumerate(values):
-            assert everything(store, where={key: [value]}) == ids(store.facts({key: [value]})) == [row]
-        assert everything(store, where={key: 1.0}) == [0]
-        assert everything(store, where={key: {"1", 2.5}, "even": True}) == [4]
-        assert everything(store, where={key: []}) == everything(store, where={"other": 1}) == []
+            expected = [0, 1] if row < 2 else [row]
+            assert everything(store, where={key: [value]}) == ids(store.facts({key: [value]})) == expected
+        assert everything(store, where={key: 1.0}) == [0, 1]
+        assert everything(store, where={key: {"1", "2.5"}, "even": "true"}) == [0, 4]
+        assert everything(store, where={key: []}) == everything(store, where={key: "01"}) == []
         assert store.get(key).text.endswith("' %s ?")
 
 
 def test_a_filter_applies_before_the_shortlist(store, monkeypatch):
-    monkeypatch.setattr(tuning, "SHORTLIST", 3)
+    monkeypatch.setattr(engine, "NEAREST_BY_TOPIC", 3)
     store.add([f"Dogs are not allowed in building {number}." for number in range(12)], metadata={"user": "bob"})
     own = store.add([ALLOWED, *OTHERS[:2]], metadata={"user": "ann"})
     assert sorted(ids(store.contradicting(FORBIDDEN, 3, {"user": "ann"}, threshold=None))) == own
@@ -159,15 +162,15 @@ def test_processes_write_at_once(location, onnx_model, opened_before_the_fork):
 def test_a_new_model_encodes_again_and_resumes(store, location, tiny, monkeypatch, caplog):
     current = store.add(SCENES[:10], replaces=[store.add(ALLOWED), *[None] * 9])
     monkeypatch.setattr(encoding, "TEXTS_AT_ONCE", 4)
-    encoded, encode = [], encoding.encode_texts
+    encoded, encode = [], encoding.encode
 
-    def interrupted_once(model, texts, **options):
+    def interrupted_once(model, topic_map, texts, **options):
         encoded.append(len(texts))
         if len(encoded) == 2:
             raise KeyboardInterrupt
-        return encode(model, texts, **options)
+        return encode(model, topic_map, texts, **options)
 
-    monkeypatch.setattr(encoding, "encode_texts", interrupted_once)
+    monkeypatch.setattr(encoding, "encode", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         FactStore(location, model=tiny)
     with caplog.at_level(logging.WARNING), FactStore(location, model=tiny, judge=False) as moved:
@@ -199,9 +202,60 @@ def test_json_lines_carry_everything_to_another_store(store, memory):
 
 def test_a_newer_format_and_a_closed_store_are_refused(store, location):
     with store._tables.writing():
-        store._tables.set_about(format_version=2)
-    with pytest.raises(ValueError, match="format 2.*Upgrade"):
+        store._tables.set_about(format_version=99)
+    with pytest.raises(ValueError, match="format 99.*Upgrade"):
         FactStore(location)
     store.close()
     with pytest.raises(ValueError, match="closed"):
         len(store)
+
+
+def test_a_mistyped_key_is_refused_by_every_call_that_filters(store):
+    assert store.facts({"usr": 1}) == store.review(ALLOWED, {"usr": 1}).conflicts == []
+    store.add(ALLOWED, metadata={"user": 1, "team": "a"})
+    for call in (store.facts, lambda where: store.conflicts(where=where), lambda where: store.review(ALLOWED, where)):
+        with pytest.raises(ValueError, match="No fact has the key 'usr'.*in use are 'team', 'user'"):
+            call({"team": "a", "usr": 1})
+    assert store.search(ALLOWED, where={"user": 2}) == []
+
+
+def test_a_replacement_inherits_what_the_replaced_facts_share(store):
+    old = store.add(OTHERS[:2], metadata=[{"user": 7, "day": 1}, {"user": "7", "day": 2}], contexts="Office")
+    (new,) = store.add(ALLOWED, replaces=old)
+    assert store.facts({"user": 7}) == [Fact(new, ALLOWED, context="Office", metadata={"user": 7})]
+    (newer,) = store.add(FORBIDDEN, metadata={}, replaces=new)
+    assert store.get(newer).metadata == {}
+
+
+def test_a_history_is_listed_restored_and_removed(store):
+    store.add(OTHERS, ids=["a", "b", "aside"])
+    for text, id_, replaces in ((ALLOWED, "c", ["a", "b"]), (FORBIDDEN, "d", "c"), (EMAILED, "e", "d")):
+        store.add(text, ids=id_, replaces=replaces)
+    assert [ids(store.history(id_)) for id_ in ("a", "e", "aside")] == [list("abcde"), list("abcde"), ["aside"]]
+    store.remove("c")
+    assert ids(store.history("b")) == list("abde")
+    assert store.restore("a") == store.get("a") == Fact("a", OTHERS[0])
+    assert everything(store) == ["a", "aside", "e"]
+    store.remove("e", history=True)
+    assert ids(store.facts(retired=True)) == ["a", "aside"]
+    for call in (store.history, store.restore):
+        with pytest.raises(ValueError, match="no id 'e'"):
+            call("e")
+
+
+def test_words_find_the_one_among_look_alikes(location, onnx_model, monkeypatch):
+    monkeypatch.setattr(engine, "NEAREST_BY_TOPIC", 2)
+    with FactStore(location, model=onnx_model) as store:
+        store.add([f"Locker {number} belongs to the night shift." for number in range(70)], metadata={"site": 1})
+        store.namespace("other").add("Locker 41 is empty.")
+        for where in (None, {"site": 1}):
+            assert [store.search(f"Who has locker {number}?", 1, where)[0].id for number in (3, 41, 68)] == [3, 41, 68]
+
+
+@pytest.mark.parametrize("left", [0, 1])
+def test_an_id_is_not_used_again_after_an_export_and_an_import(store, memory, left):
+    memory.remove(memory.add(OTHERS)[left:])
+    memory.export_jsonl("facts.jsonl")
+    store.import_jsonl("facts.jsonl")
+    assert store.add(ALLOWED) == [3]
+    assert stat.S_IMODE(Path("facts.jsonl").stat().st_mode) == 0o600

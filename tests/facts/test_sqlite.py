@@ -4,37 +4,21 @@ import os
 import random
 import shutil
 import sqlite3
+import stat
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from sbert_entail import FactStore
-from sbert_entail.facts.results import Fact
+from sbert_entail.facts.filters import word_digest
 from tests import parts
-from tests.facts.conftest import ALLOWED, EMAILED, FORBIDDEN, SCENES, ids
-
-FIXTURES = parts.ROOT / "tests" / "fixtures"
+from tests.facts.conftest import ALLOWED, FORBIDDEN, SCENES, ids
 
 
 def files():
     return {path.name: path.read_bytes() for path in Path().iterdir()}
-
-
-def test_format_1_still_opens(onnx_model, judge, memory):
-    """The fixture records an earlier ready-made model, so the default takes it over and encodes its texts again."""
-    expected = [
-        Fact(0, ALLOWED, metadata={"user": "ann"}, replaced_by="dogs"),
-        Fact(1, EMAILED, metadata={"user": "ann", "votes": [1, 2.5]}),
-        Fact("dogs", FORBIDDEN, metadata={"user": "bob"}),
-    ]
-    shutil.unpack_archive(FIXTURES / "facts-format-1.zip")
-    with FactStore("facts.db", judge=judge) as store:
-        assert store.facts(retired=True) == expected
-        assert ids(store.review(ALLOWED, where={"user": "bob"}).conflicts) == ["dogs"]
-        assert store.add(ALLOWED) == [2]
-    memory.import_jsonl("facts.jsonl")
-    assert memory.facts(retired=True) == expected
 
 
 def test_other_files_are_refused_untouched():
@@ -50,12 +34,62 @@ def test_other_files_are_refused_untouched():
     assert files() == before
 
 
-def test_a_damaged_file_says_so(onnx_model):
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda size: 20_000,
+        lambda size: size - 5000,
+        lambda size: size - 1,
+        "UPDATE entail_facts SET metadata = '{\"user'",
+        "UPDATE entail_facts SET metadata = '[1]'",
+        "UPDATE entail_facts SET text = CAST(x'ff' AS TEXT)",
+        "UPDATE entail_about SET value = '{' WHERE name = 'model'",
+        "DELETE FROM entail_about WHERE name = 'format_version'",
+        "UPDATE entail_vectors SET topic = x'00'",
+        "DROP TABLE entail_vectors",
+    ],
+)
+def test_a_damaged_file_says_so(onnx_model, harm):
     with FactStore("facts.db", model=onnx_model) as store:
         store.add(ALLOWED)
-    os.truncate("facts.db", 20_000)
+    if callable(harm):
+        os.truncate("facts.db", harm(os.path.getsize("facts.db")))
+    else:
+        with contextlib.closing(sqlite3.connect("facts.db")) as other:
+            other.executescript(harm)
     with pytest.raises(ValueError, match="facts.db is damaged"):
-        FactStore("facts.db")
+        FactStore("facts.db", model=onnx_model).search(ALLOWED)
+
+
+def test_an_export_is_never_the_store_nor_more_readable(onnx_model):
+    with FactStore("facts.db", model=onnx_model) as store:
+        store.add(ALLOWED)
+        os.symlink("facts.db", "soft")
+        os.link("facts.db", "hard")
+        for name in ("facts.db", "./facts.db", "soft", "hard"):
+            with pytest.raises(ValueError, match="would destroy"):
+                store.export_jsonl(name, overwrite=True)
+        Path("facts.jsonl").touch(0o644)
+        os.chmod("facts.db", 0o600)
+        store.export_jsonl("facts.jsonl", overwrite=True)
+        assert (len(store), stat.S_IMODE(os.stat("facts.jsonl").st_mode)) == (1, 0o600)
+
+
+def test_a_child_that_is_forked_during_a_write_can_write(onnx_model):
+    store, is_writing = FactStore("facts.db", model=onnx_model), threading.Event()
+
+    def write_slowly():
+        with store._tables.writing():
+            is_writing.set()
+            time.sleep(0.3)
+
+    (writer := threading.Thread(target=write_slowly)).start()
+    is_writing.wait()
+    child = multiprocessing.get_context("fork").Process(target=store.add, args=[ALLOWED], daemon=True)
+    child.start()
+    child.join(60)
+    writer.join()
+    assert (child.exitcode, len(store)) == (0, 1)
 
 
 def test_the_one_file_is_small_and_forgets_what_is_removed(onnx_model):
@@ -69,6 +103,7 @@ def test_the_one_file_is_small_and_forgets_what_is_removed(onnx_model):
     assert len(content) - empty < 200 * 3000
     assert b"hunter2" not in content
     assert ALLOWED.encode() not in content
+    assert word_digest("", "allow").encode()[2:] not in content
 
 
 def test_nothing_acknowledged_is_lost_in_a_kill(onnx_model):

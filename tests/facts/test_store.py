@@ -6,13 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sbert_entail import FactStore
-from sbert_entail.facts import neighbours, tuning
-from sbert_entail.facts.differences import differing_words
-from sbert_entail.facts.vectors import Vectors
 from tests import parts
 from tests.facts.conftest import (
     ALLOWED,
@@ -59,7 +54,7 @@ def test_bad_input_is_named(memory, call, message):
 
 @pytest.mark.parametrize(
     "line",
-    [b"{", b"[]", b"\xff", b"{}", b'{"text": "a", "id": [1]}', b'{"text": "a", "user": 1}', b'{"format_version": 2}'],
+    [b"{", b"[]", b"\xff", b"{}", b'{"text": "a", "id": [1]}', b'{"text": "a", "user": 1}', b'{"format_version": 99}'],
 )
 def test_a_bad_line_is_named_and_nothing_is_imported(memory, line):
     Path("facts.jsonl").write_bytes(b'{"text": "The shop is open."}\n' + line)
@@ -91,20 +86,6 @@ def test_without_a_judge_the_probability_is_the_models(onnx_model):
     np.testing.assert_allclose([hit.probability for hit in hits], expected, atol=0.03)
 
 
-def test_the_judge_is_spent_sparingly(memory, watched, monkeypatch):
-    for floors in (tuning.LEAST_COSINE, tuning.LEAST_EVIDENCE, tuning.LEAST_EVIDENCE_BOTH_WAYS):
-        for label in floors:
-            monkeypatch.setitem(floors, label, -1000)
-    aside = "Dogs are allowed in the building, and Ann owns two of them."
-    memory.add([FORBIDDEN, aside])
-    memory.review(ALLOWED)
-    assert sorted(watched.pairs) == sorted([(ALLOWED, FORBIDDEN), (FORBIDDEN, ALLOWED), (ALLOWED, aside)])
-    memory.add(SCENES[:20])
-    watched.pairs.clear()
-    assert memory.entailed_by(OTHERS[0]) == []
-    assert len(watched.pairs) == tuning.PATIENCE
-
-
 def test_the_floors_let_the_dev_stores_true_pairs_reach_the_judge(onnx_model):
     class Credulous:
         def predict_proba(self, pairs, **options):
@@ -118,20 +99,20 @@ def test_the_floors_let_the_dev_stores_true_pairs_reach_the_judge(onnx_model):
             assert np.mean([tuple(pair) in judged for pair in dev[kind]]) >= 0.95
 
 
-def test_a_search_reads_on_while_it_finds(memory):
-    count = 2 * tuning.PATIENCE + 1
-    memory.add([f"A woman is playing the violin in room {number}." for number in range(count)])
-    assert len(memory.entailing("A woman is playing the violin.", top_k=None)) == count
-    assert len(memory.entailing("A woman is playing the violin.", top_k=2)) == 2
+def test_a_search_reads_on_while_it_finds_and_counts_what_it_cuts(memory):
+    memory.add([*(f"A woman is playing the violin in room {number}." for number in range(13)), *SCENES[:40]])
+    whole, cut = (memory.entailing("A woman is playing the violin.", top_k) for top_k in (None, 2))
+    assert (len(whole), whole.more, len(cut)) == (13, 0, 2)
+    assert 6 <= cut.more <= 11
 
 
-def test_a_budget_that_runs_out_is_reported(memory, caplog):
+def test_a_scan_knows_what_it_left_out(memory):
     memory.add([ALLOWED, FORBIDDEN, "The shop is open today.", "The shop is not open today."])
-    whole, cut = memory.conflicts(), memory.conflicts(budget=1)
-    assert (sorted(id_pairs(whole)), whole.unjudged) == ([(0, 1), (2, 3)], 0)
-    assert len(cut) == 1
-    assert cut.unjudged >= 1
-    assert "Raise the budget" in caplog.text
+    whole, stopped, cut = memory.conflicts(), memory.conflicts(budget=1), memory.conflicts(top_k=1)
+    assert (sorted(id_pairs(whole)), whole.complete, whole.more) == ([(0, 1), (2, 3)], True, 0)
+    assert (len(stopped), stopped.complete, stopped.unjudged) == (1, False, 5)
+    assert (cut, cut.complete, cut.more) == (whole[:1], True, 1)
+    assert id_pairs(memory.conflicts(involving=3)) == [(2, 3)]
 
 
 @pytest.mark.filterwarnings("ignore:The model cannot read", "ignore:.*longer than")
@@ -164,29 +145,6 @@ def test_a_judge_of_two_classes_cannot_find_conflicts(tiny, encoder):
         assert len(store.entailing(SCENES[2], threshold=None)) == 2
         with pytest.raises(ValueError, match="no label for contradiction"):
             store.conflicts(threshold=None)
-
-
-def test_the_approximate_index_finds_nearly_all_neighbours(monkeypatch):
-    random = np.random.default_rng(0)
-    rows = random.normal(size=(1025, 12)) @ random.normal(size=(12, 64))
-    vectors = Vectors.rounded(rows, rows)
-    pairs, cosines = neighbours.neighbouring_pairs(vectors.topics, 5)
-    np.testing.assert_allclose(cosines, vectors[pairs[:, 0]].cosines(vectors[pairs[:, 1]]), atol=1e-3)
-    nearest = np.argsort(-vectors[[7]].cosines(vectors))[1:6]
-    exact = set(map(tuple, pairs.tolist()))
-    assert {tuple(sorted((7, other))) for other in nearest.tolist()} <= exact
-    monkeypatch.setattr(neighbours, "APPROXIMATE_FROM", 0)
-    assert len(exact & set(map(tuple, neighbours.neighbouring_pairs(vectors.topics, 5)[0].tolist()))) > 0.98 * len(
-        exact
-    )
-
-
-@given(st.text("ab1., \n", max_size=20), st.text("ab1., \n", max_size=20))
-def test_highlighting_keeps_the_texts_and_leaves_only_shared_words(first, second):
-    sides = differing_words(first, second)
-    assert ["".join(piece.text for piece in side) for side in sides] == [first, second]
-    shared = ["".join("".join(piece.text for piece in side if not piece.differs).split()) for side in sides]
-    assert shared[0] == shared[1]
 
 
 def test_the_qdrant_example_finds_the_conflict(onnx_model, judge):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sbert_entail import EntailmentIndex, EntailmentModel
-from sbert_entail.search import fit_topic_map, ranking
+from sbert_entail.search import fit_topic_map, most_probable
 from tests import parts
 
 TEXTS = list(dict.fromkeys(parts.UNSEEN.premises + parts.UNSEEN.hypotheses))[::3][:40]
@@ -26,9 +26,9 @@ def index(trained):
 @pytest.fixture
 def large(many, monkeypatch):
     """An index that is shortlisted, and searched in several blocks; and its embeddings."""
-    monkeypatch.setattr(ranking, "_LONGEST_SHORTLIST", 0.5)
-    monkeypatch.setattr(ranking, "_LEAST_FOR_SHORTLISTED_PAIRS", 0)
-    monkeypatch.setattr(ranking, "_MOST_QUERIES", 150)
+    monkeypatch.setattr(most_probable, "_LONGEST_SHORTLIST", 0.5)
+    monkeypatch.setattr(most_probable, "_LEAST_FOR_SHORTLISTED_PAIRS", 0)
+    monkeypatch.setattr(most_probable, "_MOST_QUERIES", 150)
     return many
 
 

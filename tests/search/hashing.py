@@ -7,7 +7,7 @@ import numpy as np
 
 from sbert_entail.core.head import HEAD_FILE, FoldedHead
 from sbert_entail.core.predictor import Predictor
-from sbert_entail.runtime import shipped
+from sbert_entail.ready_made import ReadyMade
 from sbert_entail.search import fit_topic_map
 
 
@@ -17,7 +17,7 @@ def texts(count, name="statement"):
 
 class HashingModel(Predictor):
     def __init__(self):
-        self._head = FoldedHead.from_bytes((shipped.EMBEDDINGS / HEAD_FILE).read_bytes(), "the package")
+        self._head = FoldedHead.from_json((ReadyMade("embeddings").folder / HEAD_FILE).read_bytes(), "the package")
         fit_topic_map(self, texts(200), self.embed_texts(texts(200))[:, :8])
 
     def embedding_width(self):

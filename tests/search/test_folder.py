@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -20,7 +21,7 @@ def files():
 
 def test_a_saved_index_holds_its_model_and_maps_its_vectors(index):
     index.remove(39)
-    index.add('Caf\xe9\u2028"two"\nlines', ids=["7"])
+    index.add('Caf\xe9\u2028"two"\nlines', ids=["7"], contexts="Menu")
     index.save("index")
     shutil.move("index", "moved")
     loaded = EntailmentIndex.load("moved")
@@ -36,6 +37,14 @@ def test_format_1_still_opens():
     hits = index.contradicting(expected["query"])
     assert [[hit.id, hit.text] for hit in hits] == [hit[:2] for hit in expected["hits"]]
     np.testing.assert_allclose([hit.probability for hit in hits], [hit[2] for hit in expected["hits"]], atol=1e-4)
+
+
+def test_format_2_still_opens():
+    """The fixture borrows the model and the vectors of the first."""
+    shutil.copytree(FIXTURE, "index")
+    shutil.copytree(FIXTURE.with_name("index-format-2"), "index", dirs_exist_ok=True)
+    first, second = EntailmentIndex.load(FIXTURE), EntailmentIndex.load("index")
+    assert list(second) == [dataclasses.replace(one, context="Garden") for one in first]
 
 
 def test_changes_reach_the_disk_only_by_saving(index):
@@ -104,7 +113,7 @@ def test_damage_is_reported(name, harm):
         EntailmentIndex.load("index")
 
 
-@pytest.mark.parametrize(("change", "message"), [({"format_version": 2}, "Upgrade"), ({"data": "../x"}, "damaged")])
+@pytest.mark.parametrize(("change", "message"), [({"format_version": 99}, "Upgrade"), ({"data": "../x"}, "damaged")])
 def test_a_description_is_checked(change, message):
     shutil.copytree(FIXTURE, "index")
     path = Path("index/index.json")

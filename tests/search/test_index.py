@@ -7,7 +7,7 @@ import torch
 from sbert_entail import EntailmentIndex, EntailmentModel
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.core.texts import UnreadableTextWarning
-from sbert_entail.search import document_vectors, query_vectors, ranking, vectors
+from sbert_entail.search import document_vectors, most_probable, query_vectors, ramps
 from tests import parts
 from tests.search.conftest import TEXTS
 
@@ -23,10 +23,8 @@ def truth(model, relation, queries, stored):
 
 def pair_truth(model, kind, stored):
     matrix = model.proba_matrix(stored, stored)
-    both = (
-        (matrix[..., 2] + matrix[..., 2].T) / 2 if kind == "conflicts" else np.minimum(matrix[..., 0], matrix[..., 0].T)
-    )
-    return np.triu(both, 1)
+    directed = matrix[..., 2 if kind == "conflicts" else 0]
+    return np.triu(np.minimum(directed, directed.T), 1)
 
 
 def assert_best(results, places, expected, count):
@@ -59,13 +57,13 @@ def test_pairs_are_the_most_probable(large, kind, exact):
 @pytest.fixture
 def scanned(monkeypatch):
     """How many pairs each call has scored."""
-    counts, score = [], ranking.score_blocks
+    counts, score = [], most_probable.score_blocks
 
     def counted(premises, hypotheses, *more, **options):
         counts.append(len(premises) * len(hypotheses))
         return score(premises, hypotheses, *more, **options)
 
-    monkeypatch.setattr(ranking, "score_blocks", counted)
+    monkeypatch.setattr(most_probable, "score_blocks", counted)
     return counts
 
 
@@ -85,19 +83,17 @@ def test_a_threshold_gives_all_that_reach_it(large):
     ):
         best = np.sort(expected, axis=None)[::-1][:200]
         count = 20 + np.argmin(np.diff(best[20:])) + 1
-        assert len(search(top_k=None, threshold=best[count - 1 : count + 1].mean())) == count
+        threshold = best[count - 1 : count + 1].mean()
+        assert len(search(top_k=None, threshold=threshold)) == count
+        assert search(top_k=5, threshold=threshold).more == count - 5
 
 
-def test_faiss_shortlists_the_best_from_our_vectors(ready):
-    faiss = pytest.importorskip("faiss")
-    model = EntailmentModel.pretrained(device="cpu")
-    stored, queries = model.encode(sorted(set(parts.SEEN.hypotheses))[:400]), model.encode(QUERIES)
-    database = faiss.IndexFlatIP(2 * stored.shape[1])
-    database.add(document_vectors(model, stored))
+def test_inner_products_of_our_vectors_shortlist_the_best(onnx_model):
+    stored, queries = onnx_model.encode(sorted(set(parts.SEEN.hypotheses))[:400]), onnx_model.encode(QUERIES)
     for relation in RELATIONS:
-        _, shortlists = database.search(query_vectors(model, queries, relation), 30)
-        best = truth(model, relation, queries, stored).argmax(axis=1)
-        assert (shortlists == best[:, None]).any(axis=1).mean() >= 0.9
+        products = query_vectors(onnx_model, queries, relation) @ document_vectors(onnx_model, stored).T
+        best = truth(onnx_model, relation, queries, stored).argmax(axis=1)
+        assert (np.argsort(-products)[:, :30] == best[:, None]).any(axis=1).mean() >= 0.9
 
 
 def test_document_vectors_never_change(trained):
@@ -155,7 +151,7 @@ def test_bad_input_is_named_and_changes_nothing(index, call, message):
 
 
 def test_too_many_pairs_are_refused(index, monkeypatch):
-    monkeypatch.setattr(ranking, "MOST_PAIRS", 10)
+    monkeypatch.setattr(most_probable, "MOST_PAIRS", 10)
     with pytest.raises(DataError, match="smaller top_k"):
         index.conflicts(None, threshold=1e-9)
 
@@ -199,7 +195,7 @@ def test_exact_conflicts_score_no_pair_twice(large, scanned):
 
 
 def test_the_pairs_of_a_small_index_are_scanned(many, scanned, monkeypatch):
-    monkeypatch.setattr(ranking, "_LONGEST_SHORTLIST", 0.5)
+    monkeypatch.setattr(most_probable, "_LONGEST_SHORTLIST", 0.5)
     many[0].conflicts()
     assert sum(scanned) == len(many[0]) ** 2
 
@@ -207,10 +203,10 @@ def test_the_pairs_of_a_small_index_are_scanned(many, scanned, monkeypatch):
 def test_the_compiled_products_are_the_same(monkeypatch):
     queries, stored = np.random.default_rng(0).standard_normal((2, 16, 128), dtype=np.float32)
     stored = stored.reshape(-1, 64)
-    monkeypatch.setattr(vectors, "worth_compiling", lambda *_: True)
+    monkeypatch.setattr(ramps, "worth_compiling", lambda *_: True)
     for threads in (0, 2):
-        products = vectors.inner_products(queries, stored, threads)
-        np.testing.assert_allclose(products, queries @ vectors.ramps(stored).T, atol=1e-4)
+        products = ramps.inner_products(queries, stored, threads)
+        np.testing.assert_allclose(products, queries @ ramps.ramps(stored).T, atol=1e-4)
 
 
 def test_statements_of_another_index_are_added_as_their_texts(index):

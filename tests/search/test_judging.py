@@ -7,8 +7,8 @@ from sentence_transformers import CrossEncoder
 
 from sbert_entail import EntailmentIndex
 from sbert_entail.runtime.judge import Judge
-from sbert_entail.search import judging
 from tests import parts
+from tests.facts.conftest import Watched
 
 QUERIES = parts.UNSEEN.premises[:2]
 
@@ -23,7 +23,7 @@ def stock(encoder):
 
 def test_a_stock_cross_encoder_is_mixed_with_the_vectors(index, stock):
     def mixed(ours, theirs):
-        return expit(judging._VECTORS_SHARE * logit(ours) + (1 - judging._VECTORS_SHARE) * logit(theirs))
+        return expit(0.8 * logit(ours) + 0.2 * logit(theirs))
 
     ours = index.entailing(QUERIES[0], 5)
     theirs = Judge(stock).predict_proba([(hit.text, QUERIES[0]) for hit in ours])[:, 0]
@@ -34,17 +34,17 @@ def test_a_stock_cross_encoder_is_mixed_with_the_vectors(index, stock):
 
     (ours,), (pair,) = index.conflicts(1), index.conflicts(1, cross_encoder=stock)
     both_ways = Judge(stock).predict_proba(list(itertools.permutations([pair.first.text, pair.second.text])))
-    assert pair.probability == pytest.approx(mixed(ours.probability, both_ways[:, 2].mean()), rel=1e-2)
+    assert pair.probability == pytest.approx(mixed(ours.probability, both_ways[:, 2].min()), rel=1e-2)
     doubted = index.conflicts(threshold=0.9 * ours.probability, cross_encoder="teacher")
     assert doubted == index.duplicates(0, cross_encoder="teacher") == []
 
 
 def test_a_judge_reads_past_top_k_and_decides(index, stock):
-    judge = Judge(stock)
-    for query, hits in zip(QUERIES, index.contradicting(QUERIES, 2, cross_encoder=judge), strict=True):
-        read = index.contradicting(query, judging.candidates_for(2))
-        verdicts = judge.predict_proba([(query, hit.text) for hit in read])[:, 2]
-        assert [hit.probability for hit in hits] == pytest.approx(sorted(verdicts)[::-1][:2], rel=1e-3)
+    watched = Watched(judge := Judge(stock))
+    for query, hits in zip(QUERIES, index.contradicting(QUERIES, 2, cross_encoder=watched), strict=True):
+        verdicts = judge.predict_proba([(query, hit.text) for hit in hits])[:, 2]
+        assert [hit.probability for hit in hits] == pytest.approx(verdicts, rel=1e-3)
+    assert len([pair for pair in watched.pairs if pair[0] == QUERIES[0]]) > 2
     for pair in index.duplicates(3, cross_encoder=judge):
         both_ways = judge.predict_proba(list(itertools.permutations([pair.first.text, pair.second.text])))
         assert pair.probability == pytest.approx(both_ways[:, 0].min(), rel=1e-3)

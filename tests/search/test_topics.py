@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -11,12 +12,11 @@ from sentence_transformers import SentenceTransformer
 from sbert_entail import EntailmentIndex, EntailmentModel
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.core.topic_map import TOPIC_FILE, TopicMap
-from sbert_entail.search import fit_topic_map, ranking, rerank, topic_vectors
-from sbert_entail.search.relevance import PAIR_KINDS, RELATIONS, relevance
+from sbert_entail.search import fit_topic_map, rerank, topic_vectors
 from tests import parts
 from tests.search.conftest import TEXTS, bags_of_words
 from tests.search.hashing import HashingModel, texts
-from tests.search.test_index import QUERIES, pair_truth, truth
+from tests.search.test_index import QUERIES, RELATIONS, pair_truth, truth
 
 FIXTURE = parts.ROOT / "tests" / "fixtures" / "topic-map-format-1"
 
@@ -78,15 +78,24 @@ def test_bad_input_to_a_fit_is_named(given, base, message):
         fit_topic_map(HashingModel(), given, base)
 
 
+@pytest.fixture
+def without_words(large, monkeypatch):
+    """A model whose own numbers rank by the log odds, less 7 times the squared distance of the topics."""
+    model = large[0].model
+    weights = {f"topic_weight/{name}": 7 for name in (*RELATIONS, "conflicts", "duplicates")}
+    monkeypatch.setattr(model, "topic_map", dataclasses.replace(model.topic_map, ranking=weights | {"word_weight": 0}))
+    return large
+
+
 @pytest.mark.parametrize("relation", RELATIONS)
-def test_hits_by_topic_are_the_most_relevant_and_keep_their_probabilities(large, relation):
-    index, stored = large
+def test_hits_by_topic_are_ranked_by_the_models_numbers_and_keep_their_probabilities(without_words, relation):
+    index, stored = without_words
+    query = index.model.encode(QUERIES[0])
     probabilities = truth(index.model, relation, QUERIES[0], stored)
     cosines = topic_vectors(index.model, stored) @ topic_vectors(index.model, QUERIES[0])
-    merit = relevance(RELATIONS[relation], log_odds(probabilities), cosines)
-    nearest = np.argsort(-cosines)[: ranking.NEAREST]
+    merit, nearest = log_odds(probabilities) - 7 * (1 - cosines) ** 2, np.argsort(-cosines)[:300]
     for exact, candidates in ((True, merit), (False, merit[nearest])):
-        hits = getattr(index, relation)(QUERIES[0], exact=exact, by_topic=True)
+        hits = getattr(index, relation)(query, exact=exact, by_topic=True)
         ids = [hit.id for hit in hits]
         np.testing.assert_allclose(merit[ids], np.sort(candidates)[::-1][:10], atol=0.01)
         np.testing.assert_allclose([hit.probability for hit in hits], probabilities[ids], atol=1e-4)
@@ -95,11 +104,11 @@ def test_hits_by_topic_are_the_most_relevant_and_keep_their_probabilities(large,
     np.testing.assert_allclose(reranked, probabilities[nearest[list(positions)]], atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", PAIR_KINDS)
-def test_pairs_by_topic_are_the_most_relevant(large, kind):
-    index, stored = large
+@pytest.mark.parametrize("kind", ["conflicts", "duplicates"])
+def test_pairs_by_topic_are_ranked_by_the_models_numbers(without_words, kind):
+    index, stored = without_words
     topics = topic_vectors(index.model, stored)
-    merit = relevance(PAIR_KINDS[kind], log_odds(pair_truth(index.model, kind, stored)), topics @ topics.T)
+    merit = log_odds(pair_truth(index.model, kind, stored)) - 7 * (1 - topics @ topics.T) ** 2
     exact, shortlisted = (
         [(pair.first.id, pair.second.id) for pair in getattr(index, kind)(20, exact=exact, by_topic=True)]
         for exact in (True, False)
