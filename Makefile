@@ -16,7 +16,7 @@ test: .venv/installed-extras
 
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
-	.venv-lowest/bin/pip install --constraint constraints-lowest.txt --editable '.[xlsx]' pytest hypothesis
+	.venv-lowest/bin/pip install --constraint constraints-lowest.txt --editable '.[export,xlsx,zstd]' pytest hypothesis
 	.venv-lowest/bin/pytest $(CORE_TESTS) -k "not qdrant and not usual_loggers"
 
 lint: .venv/installed-extras
@@ -42,5 +42,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[xlsx,postgres,agreement,faiss,notebooks,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[agreement,dev,documents,export,mcp,notebooks,postgres,xlsx,zstd]'
 	touch $@ .venv/installed

@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 import sbert_entail
-from sbert_entail.cli.main import build_parser
+from sbert_entail.cli.main import program
 from sbert_entail.core.predictor import Predictor
 from tests import parts
 
@@ -44,5 +44,5 @@ def test_the_reference_has_each_signature(name, value):
 
 
 def test_the_reference_has_each_command():
-    (commands,) = [action.choices for action in build_parser()._actions if action.choices]
+    commands = program.list_commands(None)
     assert [name for name in commands if f"`{name}`" not in PAGE.partition("## Commands")[2]] == []

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sbert_entail import LABELS
-from sbert_entail.cli.main import build_parser
+from sbert_entail.cli.main import program
 from sbert_entail.training import changes
 from tests import parts
 from tests.loopback_hub import TOKEN, files_in
@@ -45,15 +45,19 @@ def world(ready, ready_judge, onnx_model, judge, hub, encoder, wordnet, monkeypa
     table.assign(label=["yes", "no"] * 24).set_axis(["fact", "claim", "follows"], axis=1).to_excel("claims.xlsx")
 
 
+def parse(words):
+    program.get_command(None, words[0]).make_context(words[0], words[1:])
+
+
 def run_command(words, cli):
     if words[:2] == ["sbert-entail", "reproduce"] and "--train" not in words:  # These take hours.
-        build_parser().parse_args(words[1:])
+        parse(words[1:])
     elif words[0] == "sbert-entail":
         outcome = cli(*words[1:])
         assert outcome.status == 0, outcome.err
     elif words[0] == "accelerate" and "sbert_entail" in words:  # Launching is tested with real processes elsewhere.
         assert (parts.ROOT / words[words.index("--config_file") + 1]).is_file()
-        build_parser().parse_args(words[words.index("sbert_entail") + 1 :])
+        parse(words[words.index("sbert_entail") + 1 :])
     elif words[:2] == ["python", "-m"]:
         assert (parts.ROOT / words[2].replace(".", "/")).with_suffix(".py").is_file()
     elif words[0] == "make":
