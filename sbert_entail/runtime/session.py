@@ -7,6 +7,7 @@ So an input's result depends neither on the other inputs nor on the number of co
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import mmap
 import os
@@ -36,6 +37,7 @@ from sbert_entail.runtime.exported import (
 # A batch of this many tokens keeps the matrix products busy, and still fits in a core's cache.
 _BATCH_TOKENS = 256
 _TOKENISED_AT_ONCE = 4096
+_PROVIDERS = ["CPUExecutionProvider"]
 _CGROUP = Path("/sys/fs/cgroup")
 
 Input = TypeVar("Input", str, tuple[str, str])
@@ -64,12 +66,12 @@ class Session:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for each shape of batch.
         options.log_severity_level = 3  # Errors only.
-        # Without this, sums of int8 products saturate on x86 processors that lack VNNI. Others are not affected.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if _int8_sums_saturate():  # This setting mends them, but would halve the speed of processors that need none.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         try:
             self.files = {name: _mapped(path / name, expected) for name, expected in self._checksums.items()}
             self.tokenizer = Tokenizer.from_buffer(self.files[TOKENIZER_FILE][:])
-            self._runtime = onnxruntime.InferenceSession(path / GRAPH_FILE, options, ["CPUExecutionProvider"])
+            self._runtime = onnxruntime.InferenceSession(path / GRAPH_FILE, options, _PROVIDERS)
         except Exception as error:  # The errors of the two libraries have no narrower base.
             raise FORMAT.damaged(path, first_line(error)) from error
         self._inputs = [value.name for value in self._runtime.get_inputs()]
@@ -138,6 +140,16 @@ def usable_cores() -> int:
             quota, period = (int(word) for name in files for word in (_CGROUP / name).read_text().split())
             limits.append(math.ceil(quota / period))
     return min(limit for limit in limits if limit > 0)
+
+
+@functools.cache
+def _int8_sums_saturate() -> bool:
+    """x86 processors that lack VNNI add int8 products in 16 bits. The graph that tries it has one ``MatMulInteger``."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    graph = onnxruntime.InferenceSession(Path(__file__).with_name("int8_product.onnx"), options, _PROVIDERS)
+    (sums,) = graph.run(None, {"a": np.full((8, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)})
+    return bool((sums != 64 * 255 * 127).any())
 
 
 def _mapped(path: Path, expected_checksum: str) -> mmap.mmap | bytes:

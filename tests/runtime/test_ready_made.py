@@ -44,6 +44,11 @@ def test_it_agrees_with_torch(onnx_model, ready):
     np.testing.assert_allclose(onnx_model.predict_proba(parts.PAIRS), expected, atol=0.04)
 
 
+def test_the_setting_for_processors_without_vnni_changes_no_answer(onnx_model, monkeypatch):
+    monkeypatch.setattr(session, "_int8_sums_saturate", lambda: True)
+    np.testing.assert_allclose(OnnxEntailmentModel("ready-made").encode(PAIR), onnx_model.encode(PAIR), atol=1e-4)
+
+
 def test_an_embedding_does_not_depend_on_its_batch(onnx_model, monkeypatch):
     monkeypatch.setattr(session, "usable_cores", lambda: 3)
     monkeypatch.setattr(session, "_TOKENISED_AT_ONCE", 7)
