@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NEUTRAL
-from sbert_entail.training.written import Pair
+from sbert_entail.training.replay import Pair
 
 _FOLDER = Path(__file__).parent
 # The label with the anchor as the premise, and with the anchor as the hypothesis.
