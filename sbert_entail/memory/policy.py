@@ -1,0 +1,144 @@
+"""Deciding what a new memory does to the stored ones.
+
+The first judge only picks the facts that deserve a closer look. The last judge decides. Losing a true fact is the worst
+outcome, so a fact is retired, or a text left out, only when that judge is sure.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Generic
+
+from sbert_entail.core.errors import DataError
+from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
+from sbert_entail.core.protocols import PairJudge
+from sbert_entail.core.texts import in_context
+from sbert_entail.core.tokens import TextChecker
+from sbert_entail.memory.parts import parts
+from sbert_entail.memory.results import Action, Bearing, Related, Stored
+from sbert_entail.search.judges import Judges, Verdicts
+from sbert_entail.search.readability import count_unreadable
+from sbert_entail.search.results import Id, Statement
+
+MAX_MEMORY = 4_000  # characters
+
+# For a judge that has none of its own. A first judge passes a pair on unless it is neutral but for `pass_on`. The last
+# one mentions a relation from `doubt`, and acts on it from `sure_conflict` or `sure_entailment`.
+_PLAIN_SETTINGS = {"pass_on": 0.05, "doubt": 0.5, "sure_conflict": 0.9, "sure_entailment": 0.9}
+# A fact that says all that the text does is among its nearest, so only these are also read as the premise.
+_NEAREST = 3
+_ENTAILMENT, _NEUTRAL, _CONTRADICTION = map(LABELS.index, (ENTAILMENT, NEUTRAL, CONTRADICTION))
+
+
+@dataclass(frozen=True)
+class Decision(Generic[Stored]):
+    """Unless a ``known`` fact stands for the text, store the text and retire the ``retired``."""
+
+    action: Action
+    related: list[Related]
+    retired: list[Id] = field(default_factory=list)
+    known: Stored | None = None
+
+
+def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: TextChecker | None) -> Decision[Stored]:
+    """What to do with a text, given the stored facts that are nearest to it, nearest first."""
+    if len(text) > MAX_MEMORY:
+        raise DataError(
+            f"The text has {len(text):,} characters, and remember takes {MAX_MEMORY:,}. "
+            "Remember each fact alone, or store the text as it is with add."
+        )
+    for fact in candidates:
+        if fact.in_context.split() == text.split():
+            return Decision("known", [_related(fact, "says as much", 1.0, "text", sure=True)], known=fact)
+    if candidates and count_unreadable(checker, [Statement("", text)]):
+        return Decision("unsure", [])
+
+    reader = _Reader(text, judges, checker)
+    related = [found for fact in reader.worth_a_look(candidates) if (found := reader.relate(fact))]
+    related.sort(key=lambda found: -found.probability)
+    facts = {fact.id: fact for fact in candidates}
+    outdated, covering, covered = (
+        [found.id for found in related if found.sure and found.relation == relation]
+        for relation in ("conflicts", "says as much", "says less")
+    )
+    if outdated:
+        return Decision("replaced", related, outdated + covered)
+    if any(found.relation in ("conflicts", "partly conflicts") for found in related):
+        return Decision("unsure", related)
+    if covering or reader.follows_from_all([facts[id_] for id_ in covered]):
+        return Decision("known", related, known=facts[(covering or covered)[0]])
+    if covered:
+        return Decision("refined", related, covered)
+    return Decision("unsure" if related else "added", related)
+
+
+class _Reader:
+    """Asks the judges how stored facts bear on one new text."""
+
+    def __init__(self, text: str, judges: Judges, checker: TextChecker | None) -> None:
+        self._text, self._judges, self._checker = text, judges, checker
+        self._read = Verdicts(judges).read
+
+    @property
+    def _last(self) -> PairJudge:
+        return self._judges.second or self._judges.first
+
+    def worth_a_look(self, facts: Sequence[Stored]) -> list[Stored]:
+        """The facts that the first judge does not find plainly neutral."""
+        if not facts:
+            return []
+        first, nearest = self._judges.first, facts[:_NEAREST]
+        pairs = [(self._text, fact.in_context) for fact in facts] + [(fact.in_context, self._text) for fact in nearest]
+        passed_on = 1 - self._read(first, pairs)[:, _NEUTRAL] >= _setting(first, "pass_on")
+        return list({fact.id: fact for fact in itertools.compress([*facts, *nearest], passed_on)}.values())
+
+    def relate(self, fact: Statement) -> Related | None:
+        """The last judge's opinion, or ``None`` if the fact has no bearing on the text."""
+        judge = self._last
+        from_text, from_fact = self._read(judge, [(self._text, fact.in_context), (fact.in_context, self._text)])
+        probabilities: dict[Bearing, float] = {
+            "conflicts": min(from_text[_CONTRADICTION], from_fact[_CONTRADICTION]),
+            "says as much": from_fact[_ENTAILMENT],
+            "says less": from_text[_ENTAILMENT],
+        }
+        relation = next((name for name, p in probabilities.items() if p >= _setting(judge, "doubt")), None)
+        if relation is None:
+            return None
+        probability = float(probabilities[relation])
+        least = _setting(judge, "sure_conflict" if relation == "conflicts" else "sure_entailment")
+        sure = probability >= least and self._can_compare(fact.text)
+        if sure and relation != "says as much" and self._leaves_a_part(fact):
+            sure, relation = False, "partly conflicts" if relation == "conflicts" else relation
+        return _related(fact, relation, probability, getattr(judge, "name", type(judge).__name__), sure=sure)
+
+    def follows_from_all(self, facts: Sequence[Statement]) -> bool:
+        """Whether several facts together say all that the text does."""
+        if len(facts) < 2:
+            return False
+        together = " ".join(f"{fact.in_context.rstrip('.')}." for fact in facts)
+        [probabilities] = self._read(self._last, [(together, self._text)])
+        return bool(probabilities[_ENTAILMENT] >= _setting(self._last, "sure_entailment"))
+
+    def _leaves_a_part(self, fact: Statement) -> bool:
+        """Whether the fact has a part that the text neither overturns nor repeats, which retiring it would lose."""
+        pieces = parts(fact.text)
+        readings = (self._read(self._last, [(self._text, in_context(piece, fact.context))])[0] for piece in pieces)
+        least = _setting(self._last, "sure_conflict")
+        return len(pieces) > 1 and any(1 - reading[_NEUTRAL] < least for reading in readings)
+
+    def _can_compare(self, stored: str) -> bool:
+        """False if the two texts differ in characters that the model cannot read."""
+        if self._checker is None:
+            return True
+        ours, theirs = self._checker.unread([self._text, stored])
+        return ours.pieces == theirs.pieces
+
+
+def _setting(judge: PairJudge, name: str) -> float:
+    return getattr(judge, "settings", {}).get("memory", {}).get(name, _PLAIN_SETTINGS[name])
+
+
+def _related(fact: Statement, relation: Bearing, probability: float, judge: str, *, sure: bool) -> Related:
+    return Related(fact.id, fact.text, probability, judge, context=fact.context, relation=relation, sure=sure)
