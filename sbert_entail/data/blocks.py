@@ -50,6 +50,11 @@ def verbatim(kind: BlockKind, text: str, start: int, end: int, depth: int = 0, l
     return Block(kind, text[start:end], depth, level, start, end)
 
 
+def could_be_header(cells: Iterable[str]) -> bool:
+    """For a first row that is not marked as a header: names are short, and have no figures or full stops."""
+    return not any(re.search(r"\d|\.$", cell) or len(cell.split()) > 4 for cell in cells)
+
+
 def table_row(header: Iterable[str], row: Iterable[str], depth: int = 1) -> Block:
     """A cell means little without its header, so a row reads as in "Plan: Team; Seats: 10"."""
     cells = [(" ".join(name.split()), " ".join(cell.split())) for name, cell in zip(header, row, strict=False)]

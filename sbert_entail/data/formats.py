@@ -18,6 +18,8 @@ FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 
 def read_sheets(file: File, format: str, separator: str | None, is_header: IsHeader) -> list[Sheet]:
     """The sheets that have rows, or else one empty sheet. Only workbooks and JSON documents can have several."""
+    if format in ("pdf", "docx"):
+        raise DataError(f"{file.name} is a document, not a table. Save its table as CSV.")
     if format in ("xlsx", "json", "jsonl"):
         sheets = read_workbook(file) if format == "xlsx" else read_json(file)
         return [sheet for sheet in sheets if sheet.head] or [Sheet(file.name, "row", [])]

@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 from sbert_entail import LABELS, load_pairs
 from sbert_entail.core.errors import DataError
 from sbert_entail.data import streams
+from sbert_entail.data.formats import read_records
 from sbert_entail.data.pairs import read_labelled
 from sbert_entail.data.sources import Request
 
@@ -301,6 +302,22 @@ def test_rows_that_are_passed_over_are_reported(caplog):
 def test_a_mapping_names_other_columns(columns):
     rows = [["claim", "fact", "label"], *([h, p, label] for p, h, label in ROWS)]
     assert read(write("pairs.csv", delimited(rows)), columns=columns) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.jsonl", '{"a": \n{"a": "1", "b": "2"}\n'), ("a.csv", "a,b\n1,2,3\n1,2\n")],
+)
+def test_records_go_on_after_a_bad_one(name, content):
+    (place, fault), (_, record) = read_records(streams.open_file(write(name, content)))
+    assert isinstance(fault, DataError)
+    assert f"{name}, {place}" in str(fault)
+    assert record == {"a": "1", "b": "2"}
+
+
+def test_zstandard():
+    zstd = pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    assert read(write("a.csv.zst", zstd.compress(delimited().encode()))) == ROWS
 
 
 def test_objects():

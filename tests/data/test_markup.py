@@ -229,7 +229,7 @@ HTML = """\
 <tr><th>Fuel<th>Model<th>Litres
 <tr><td rowspan=2>Gas<td>Mini<td>40
 <tr><td>Maxi<td>90</table>
-<table><tr><th>Colour<td>red</table>
+</body></html><table><tr><th>Colour<td>red</table>
 """
 
 
@@ -313,5 +313,9 @@ def test_a_pdf():
         (2, "Kiln", "It cools overnight."),
         (2, "Kiln", "Model: Mini; Litres: 40"),
     ]
+    more = [
+        written(cell, left, bottom) for cell, left, bottom in [("Maxi", 55, 525), ("90", 155, 525), ("Midi", 55, 505)]
+    ]
+    assert read("b.pdf", pdf_file([*grid, *cells], [*grid, *more]))[1] == (2, "", "Model: Maxi; Litres: 90")
     (scanned,) = read_documents("a.pdf").skipped
     assert "no text: 3." in scanned.reason

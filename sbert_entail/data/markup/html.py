@@ -8,7 +8,7 @@ from typing import Any
 
 from lxml import etree
 
-from sbert_entail.data.blocks import Block, BlockKind, table_row
+from sbert_entail.data.blocks import Block, BlockKind, could_be_header, table_row
 
 Element = Any
 
@@ -16,6 +16,7 @@ LAST_KNOWN_LINE = 65_534  # lxml holds no greater number for an element. From th
 
 _UNSEEN = {"head", "script", "style", "template", "noscript", "del", "s", "strike", "svg", "iframe", "nav", "select"}
 _UNSEEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|line-through", re.IGNORECASE)
+_SHOWN_ON_SOME_SCREENS = re.compile(r"[:-](?:block|flex|grid|inline|table)\b")  # As in class="hidden md:block"
 _CODE = {"code", "kbd", "samp", "tt"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _TERMS = {"dt", "summary", "caption", "legend"}
@@ -32,7 +33,8 @@ _MAX_SPAN = 1000  # HTML's own limit on colspan
 def html_blocks(html: str) -> list[Block]:
     """Each block has its lines. Comments, scripts, menus, and deleted or hidden elements are left out."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
-    root = etree.fromstring(re.sub(r"\r\n?", "\n", html).encode(), parser)
+    html = re.sub(r"(?i)</(body|html)>", "", re.sub(r"\r\n?", "\n", html))  # Browsers read on, and lxml would stop.
+    root = etree.fromstring(html.encode(), parser)
     if fatal := parser.error_log.filter_from_fatals():  # The rest of the page would be lost.
         raise ValueError(f"line {fatal[0].line}: {fatal[0].message}")
     return [] if root is None else tree_blocks(root)
@@ -64,7 +66,10 @@ class _Reader:
         self.hidden, self.line, self.in_code = hidden, 1, 0
         self.blocks: list[Block] = []
         self.open: Block | None = None
-        self.starts_item = False
+        self.pieces: list[
+            tuple[str, str]
+        ] = []  # The open block's text so far, as it is shown and with its code masked.
+        self.length, self.starts_item = 0, False
 
     def read(self, element: Element, kind: BlockKind, depth: int, level: int | None = None) -> None:
         if self._is_unseen(element):
@@ -83,7 +88,7 @@ class _Reader:
         self.starts_item |= tag == "li"
         self.in_code += tag in _CODE
         if tag in _SHOWN_AS and self.open:
-            self._append(self.open, _SHOWN_AS[tag])
+            self._append(_SHOWN_AS[tag])
         self._add_text(element.text, kind, depth, level)
         for child in element:
             self.read(child, kind, depth, level)
@@ -96,8 +101,10 @@ class _Reader:
             self.blocks.append(Block("paragraph", "", depth, numbers=[(0, self.line)]))
 
     def end_block(self) -> None:
-        self.blocks += [self.open] if self.open else []
-        self.open = None
+        if self.open:
+            self.open.plain, self.open.masked = map("".join, zip(*self.pieces, strict=True))
+            self.blocks.append(self.open)
+        self.open, self.pieces, self.length = None, [], 0
 
     def _move_to(self, element: Element) -> None:
         line = element.sourceline or self.line
@@ -106,7 +113,8 @@ class _Reader:
     def _is_unseen(self, element: Element) -> bool:
         if not isinstance(element.tag, str):  # A comment
             return True
-        selectors = [f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())]
+        classes = "" if _SHOWN_ON_SOME_SCREENS.search(element.get("class", "")) else element.get("class", "")
+        selectors = [f"#{element.get('id')}", *(f".{name}" for name in classes.split())]
         return (
             element.tag in _UNSEEN
             or element.get("hidden") not in (None, "until-found")
@@ -124,25 +132,27 @@ class _Reader:
                 is_item = self.starts_item and kind == "paragraph"
                 self.open = Block("list item", "", depth - 1) if is_item else Block(kind, "", depth, level)
                 self.starts_item = False
-            if block := self.open:
+            if self.open:
                 piece = "\n" * bool(position) + line
                 if kind != "code":
                     piece = re.sub(r"\s+", " ", piece)
-                    piece = piece if block.plain[-1:].strip() else piece.lstrip()
-                block.numbers.append((len(block.plain) + piece.startswith("\n"), self.line))
-                self._append(block, piece)
+                    piece = piece if self.pieces and not self.pieces[-1][0][-1].isspace() else piece.lstrip()
+                self.open.numbers.append((self.length + piece.startswith("\n"), self.line))
+                self._append(piece)
 
-    def _append(self, block: Block, piece: str) -> None:
-        block.plain += piece
-        block.masked += "x" * len(piece) if self.in_code else piece
+    def _append(self, piece: str) -> None:
+        if piece:
+            self.pieces.append((piece, "x" * len(piece) if self.in_code else piece))
+            self.length += len(piece)
 
     def _read_table(self, table: Element, depth: int) -> None:
         for caption in table.findall("caption"):
             self.read(caption, "heading", depth)
             depth += 1
         header: list[str] = []
-        for position, (row, cells) in enumerate(self._grid(table)):
-            if position == 0 and _is_header(row, cells):
+        rows = list(self._grid(table))
+        for position, (row, cells) in enumerate(rows):
+            if position == 0 and len(rows) > 1 and _is_header(row, cells):
                 header = cells
             elif row.getparent().tag == "thead":
                 header = [
@@ -188,5 +198,5 @@ def _holds_data(table: Element) -> bool:
 def _is_header(row: Element, cells: list[str]) -> bool:
     """A first row is the header if it is marked as one, is all bold, or names three columns or more."""
     is_bold = not row.xpath("td//text()[normalize-space()][not(ancestor::b or ancestor::strong)]")
-    are_names = len(cells) > 2 and not any(re.search(r"\d|\.$", cell) or len(cell.split()) > 4 for cell in cells)
+    are_names = len(cells) > 2 and could_be_header(cells)
     return row.getparent().tag == "thead" or is_bold or (are_names and not row.xpath("th"))

@@ -119,7 +119,7 @@ class _Page:
                 block.start, block.end = first, following if following > first else end
                 block.depth, block.numbers = block.depth + depth, []
                 yield block
-        elif not re.match(r"\s*<!--(?!.*-->)", token.content, re.DOTALL):
+        elif not re.match(r"\s*<(script|style|!--(?!.*-->))", token.content, re.DOTALL):
             token.children = self.parser.parseInline(token.content)[0].children
             heading = re.fullmatch(r"\s*<h([1-6])\b[^\n]*</h\1>\s*", token.content)
             yield (

@@ -23,10 +23,8 @@ _FENCED_PROSE = re.compile(
     r"^( *`{3,})\{(?:note|tip|hint|warning|caution|important|attention|danger|admonition)\}((?s:.*?))(^\1 *$|\Z)",
     re.MULTILINE,
 )
-_ADMONITION = re.compile(
-    r'(?:!!!|\?\?\?\+?|===[!+]*) *(?:[\w-]+ *){0,4}+(?:"(?P<title>.*)")? *(?<![!?=])$', re.MULTILINE
-)
-_FENCE = re.compile(r"(?::{3,}|/{3,}) *(?P<name>\S*?)(?:[ |\[]+(?P<title>.*?))?[\]: ]*$", re.MULTILINE)
+_ADMONITION = re.compile(r'(?:!!!|\?\?\?\+?|===[!+]*) *(?=[\w"])[\w-]* *(?:inline (?:end )?)?(?P<title>.*)')
+_FENCE = re.compile(r"(?::{3,}|/{3,}) *(?P<name>[^\s\[]*)[ |\[]*(?P<title>.*)")
 _COMPONENT = re.compile(r"""</?[A-Za-z][\w.]*(?:\s(?:"[^"]*"|'[^']*'|=>|[^<>"']){0,5000}+)?/?> *$""", re.MULTILINE)
 _COMPONENT_TITLE = re.compile(r"""\b(?:title|label|name|path|query|body)=["'](?P<title>[^"']+)""")
 
@@ -59,18 +57,23 @@ def _container(state: StateBlock, line: int, end_line: int, silent: bool) -> boo
     mark = next((found for pattern in patterns if (found := pattern.match(state.src, at))), None)
     if mark is None or state.is_code_block(line) or re.match("<(pre|script|style|table|del)", mark[0]):
         return False
+    first = last = line + 1 + mark[0].count("\n")
+    content = state.skipEmptyLines(first)
+    is_indented = content < end_line and state.sCount[content] > state.sCount[line]
+    if mark.re is _ADMONITION and not is_indented and len(mark[0].split()) > 2 and '"' not in mark[0]:
+        return False  # As in "!!! Never run this"
     if silent:
         return True
-    state.line = last = first = line + 1 + mark[0].count("\n")
+    state.line = first
     if mark[0].startswith("</") or (mark.re is _FENCE and not mark["name"]):
         state.push("container_close", "", 0)
         return True
     title = _COMPONENT_TITLE.search(mark[0]) if mark.re is _COMPONENT else mark
     opening = state.push("container_open", "", 0)
-    opening.info, opening.map = (title and title["title"]) or "", [line, first]
+    opening.info, opening.map = title["title"].strip('"]: ') if title else "", [line, first]
     while last < end_line and (state.isEmpty(last) or state.sCount[last] > state.sCount[line]):
         last += 1
-    if (content := state.skipEmptyLines(first)) < last:
+    if is_indented:
         outer, state.blkIndent = state.blkIndent, state.sCount[content]
         state.level += 1  # The parser limits nesting by this.
         state.md.block.tokenize(state, first, last)

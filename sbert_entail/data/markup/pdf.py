@@ -14,7 +14,7 @@ import pdfplumber
 from pdfminer.layout import LTChar, LTCurve, LTFigure, LTImage, LTTextBox
 from tqdm import tqdm
 
-from sbert_entail.data.blocks import Block, table_row
+from sbert_entail.data.blocks import Block, could_be_header, table_row
 from sbert_entail.data.markup.plain import text_blocks
 
 _MARGIN = 0.1  # The share of a page's height, at its top and its bottom, where running heads and page numbers are.
@@ -54,12 +54,16 @@ def pdf_blocks(path: Path, name: str) -> tuple[list[Block], list[int]]:
     is_typewritten = 2 * sum(len(box.text) for box in boxes if box.is_monospaced) > sizes.total()
     repeats = Counter(re.sub(r"\d+", "0", box.text) for box in boxes if box.in_margin)
     blocks: list[Block] = []
+    header: list[str] = []
     for box in boxes:
         is_sentence = box.text.endswith(".")
         if box.in_margin and not is_sentence and repeats[re.sub(r"\d+", "0", box.text)] > 1:
             continue
-        if box.rows:
-            made = [table_row(box.rows[0], row) for row in box.rows[1:]]
+        if box.rows and could_be_header(box.rows[0]):
+            header, made = box.rows[0], [table_row(box.rows[0], row) for row in box.rows[1:]]
+        elif box.rows:  # It has no header, or goes on from the page before.
+            goes_on = blocks and blocks[-1].kind == "table row" and len(header) == len(box.rows[0])
+            made = [table_row(header if goes_on else [""] * len(row), row) for row in box.rows]
         elif box.is_monospaced and not is_typewritten:
             made = [Block("code", box.text, depth=1)]
         elif box.size > _LARGER * body_size and not is_sentence and len(box.text) < 150:

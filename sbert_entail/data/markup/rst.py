@@ -27,13 +27,14 @@ _UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.image, nodes.labe
 _DIRECTIVE = re.compile(r"\.\. +(?:[\w-]+:)?([\w-]+) ?:: *(.*)((?:\n +:\S+:.*(?:\n {6,}\S.*)*)*)")
 _ROLE = re.compile(r"(?::[\w:.+-]+:)?`[~!]?(.+?)(?:\s+<[^<>]*>)?`(?::[\w:.+-]+:)?", re.DOTALL)
 _HOLDS_CODE = re.compile(r"code|^test|doctest|ipython|jupyter|plot|graph|mermaid|uml|prompt|productionlist|math")
-_HOLDS_NO_TEXT = re.compile(r"include|toctree|raw|autosummary|index|image|currentmodule|highlight|meta|contents")
+_HOLDS_NO_TEXT = re.compile(r"(literal)?include|toctree|autosummary|index|image|currentmodule|highlight|contents")
+_ERROR = 3  # The level of a message about something that docutils left out.
 _REMARKS = re.compile(r"version|deprecated|seealso|todo")
 
 
 def rst_blocks(text: str) -> list[Block]:
     root = etree.Element("div")
-    _add_source(root, text, 0)
+    _add_source(root, text.replace(".. class::", ".. py:class::"), 0)  # Docutils has its own, which drops the name.
     return tree_blocks(root)
 
 
@@ -49,7 +50,7 @@ def _add_source(parent: Element, text: str, lines_above: int) -> None:
 
 def _add_node(parent: Element, node: nodes.Node, lines_above: int, substitutions: Mapping[str, nodes.Element]) -> None:
     if isinstance(node, nodes.system_message):
-        if source := node.next_node(nodes.literal_block):
+        if node["level"] >= _ERROR and (source := node.next_node(nodes.literal_block)):
             _add_unparsed(parent, source.astext(), lines_above + node.get("line", 1))
     elif not isinstance(node, nodes.Element):
         _add(parent, "span", node.astext())
@@ -88,7 +89,7 @@ def _add_unparsed(parent: Element, source: str, line: int) -> None:
         remark = argument.partition(" ")[2] if argument[:1].isdigit() else argument
         _add(parent, "dt", f"{name} {argument.removesuffix(remark)}", line)
         _add_source(_add(parent, "dd", ""), remark + body, line_above_body)
-    elif not _HOLDS_NO_TEXT.search(name):
+    elif not _HOLDS_NO_TEXT.fullmatch(name):
         _add(parent, "dt", argument, line)
         _add_source(_add(parent, "dd", ""), body, line_above_body)
 
