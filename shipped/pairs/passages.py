@@ -123,6 +123,14 @@ def spliced(sentences: Sequence[str], generator: random.Random) -> Iterator[Pair
         yield Pair(" ".join(parts[0] for parts in generator.sample(chosen, len(chosen))), claim, label)
 
 
+def long_lists(sentences: Sequence[str], generator: random.Random) -> Iterator[Pair]:
+    """Endless long passages of unrelated sentences, against one of them or, more often, one that they lack."""
+    while True:
+        absent, *present = generator.sample(sentences, generator.randint(8, 22))
+        claim, label = generator.choice([(absent, NEUTRAL), (absent, NEUTRAL), (generator.choice(present), ENTAILMENT)])
+        yield Pair(" ".join(present), claim, label)
+
+
 def _joined(first: str, second: str, generator: random.Random) -> str:
     if _COMMON_START.match(second):
         second = second[0].lower() + second[1:]

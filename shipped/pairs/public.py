@@ -6,6 +6,7 @@ import gzip
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from sbert_entail.training.replay import Pair
 
@@ -22,7 +23,9 @@ _SPACING = [
 
 def read_pairs(data: Path, name: str, *, any_length: bool = False) -> list[Pair]:
     """The labelled pairs of one file. By default the few long ones are left out, since they slow training."""
-    pairs = (Pair(detokenise(row["premise"]), detokenise(row["hypothesis"]), row["label"]) for row in _rows(data, name))
+    pairs = (
+        Pair(detokenise(row["premise"]), detokenise(row["hypothesis"]), row["label"]) for row in read_rows(data, name)
+    )
     return [
         pair for pair in pairs if pair.label and (any_length or len(pair.premise + pair.hypothesis) <= _LONGEST_PAIR)
     ]
@@ -30,7 +33,7 @@ def read_pairs(data: Path, name: str, *, any_length: bool = False) -> list[Pair]
 
 def read_sentences(data: Path, name: str) -> list[str]:
     """The short sentences of one file under ``sentences/``."""
-    return [detokenise(row["text"]) for row in _rows(data, f"sentences/{name}") if 15 <= len(row["text"]) <= 130]
+    return [detokenise(row["text"]) for row in read_rows(data, f"sentences/{name}") if 15 <= len(row["text"]) <= 130]
 
 
 def detokenise(text: str) -> str:
@@ -44,6 +47,6 @@ def detokenise(text: str) -> str:
     return text.strip()
 
 
-def _rows(data: Path, name: str) -> list[dict[str, str]]:
+def read_rows(data: Path, name: str) -> list[dict[str, Any]]:
     with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
