@@ -1,37 +1,28 @@
-"""Shows what ``search``, ``conflicts`` and ``facts review`` found: as a table, JSON or a page."""
+"""Shows what a search or a scan found: as a table or JSON, and has the flags for a page."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from sbert_entail.cli.parsing import Options, flag, together
 from sbert_entail.cli.paths import Output
 from sbert_entail.cli.printing import print_table
-from sbert_entail.core.files import atomic_file
 from sbert_entail.core.terminal import printable
-from sbert_entail.facts.differences import Piece, differing_words
+from sbert_entail.lint.differences import Piece, differing_words
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from sbert_entail.cli.sources import Source
-    from sbert_entail.search.results import Hit, Pair, Statement
+    from sbert_entail.data.folders import SkippedFile
+    from sbert_entail.search.results import Pair, Results, Statement
 
-
-class Row(NamedTuple):
-    """Two texts for a page, and where each of them is."""
-
-    probability: float
-    texts: tuple[str, str]
-    places: tuple[str, str]
-
-    def sides(self) -> Iterator[tuple[str, list[Piece]]]:
-        return zip(self.places, differing_words(*self.texts), strict=True)
+_MOST_SKIPPED = 20
+_OWN_FIELDS = ("text", "context", "probability", "judge")
 
 
 def _is_report(path: Path) -> bool:
@@ -56,68 +47,71 @@ def check_report_path(options: Options) -> None:
         check_page_path(options.html, options.overwrite)
 
 
-def write_report(path: Path, title: str, source: Source, rows: list[Row], *, is_bad: bool, unjudged: int = 0) -> None:
-    from sbert_entail.core.page import render_page
-
-    page = render_page(
-        "facts/report.html.jinja",
-        title=title,
-        source=source.name,
-        statements=source.count,
-        rows=rows,
-        tone="bad" if is_bad else "unsure",
-        unjudged=unjudged,
-    )
-    with atomic_file(path) as stream:
-        stream.write(page)
-
-
 def place(statement: Statement, unit: str) -> str:
-    """Where a statement is, for a table: ``docs/a.md:12``, or else its id."""
-    metadata = getattr(statement, "metadata", {})
-    return f"{metadata['file']}:{metadata['line']}" if unit == "file" else str(statement.id)
-
-
-def named_place(statement: Statement, unit: str) -> str:
-    return place(statement, unit) if unit == "file" else f"{unit} {statement.id}"
+    """Where a statement is, for a table: its id, which for a file is its line or such as ``docs/a.md:12``."""
+    if unit == "id":
+        return str(statement.id)
+    table_id = getattr(statement, "metadata", {}).get("table_id")
+    return str(statement.id).partition(" #")[0] + (f" ({table_id})" if table_id else "")
 
 
 def as_json(statement: Statement, unit: str) -> dict[str, Any]:
-    """A statement from a file has its id under the name of what that counts too. A sentence's id is its line."""
+    """A statement from a file has its ``line``, ``row`` or the like, and that number as its ``id`` too."""
     fields = dict(vars(statement))
     if unit == "id":
         return fields
-    common = {key: value for key, value in fields.items() if key in ("id", "text", "probability")}
-    if unit == "file":
-        return fields["metadata"] | common | {"id": fields["metadata"]["line"]}
-    return {unit: statement.id} | common
+    where = fields.get("metadata") or {unit: statement.id}
+    number = next(value for value in where.values() if isinstance(value, int))
+    return where | {"id": number} | {key: fields[key] for key in _OWN_FIELDS if key in fields}
 
 
 def pairs_as_json(pairs: Sequence[Pair], unit: str) -> list[dict[str, Any]]:
-    return [
-        {"first": as_json(pair.first, unit), "second": as_json(pair.second, unit), "probability": pair.probability}
-        for pair in pairs
-    ]
+    return [vars(pair) | {"first": as_json(pair.first, unit), "second": as_json(pair.second, unit)} for pair in pairs]
 
 
-def print_pairs(pairs: Sequence[Pair], unit: str, results: TextIO) -> None:
-    rows: list[list[object]] = [["probability", unit, "statements"]]
+def gaps_as_json(found: Sequence[Results[Any]], skipped: Sequence[SkippedFile] = ()) -> dict[str, Any]:
+    """Whether these results are ``complete``, and what they leave out."""
+    counts = {key: sum(getattr(results, key) for results in found) for key in ("more", "unjudged", "unreadable")}
+    complete = not skipped and all(results.complete for results in found)
+    return {"complete": complete, **counts, "skipped": list(map(vars, skipped))}
+
+
+def print_pairs(pairs: Results[Pair], unit: str, results: TextIO) -> None:
+    rows: list[list[object]] = []
     for pair in pairs:
-        first, second = map(_highlighted, differing_words(pair.first.text, pair.second.text))
+        first, second = map(_highlighted, differing_words(pair.first.in_context, pair.second.in_context))
         rows += [[f"{pair.probability:.3f}", place(pair.first, unit), first], ["", place(pair.second, unit), second]]
-    print_table(rows, results)
+    if rows:
+        print_table([["probability", unit, "statements"], *rows], results)
+    _print_gaps(pairs, results)
 
 
-def print_hits(title: str, query: str, hits: Sequence[Hit], unit: str, count: int, results: TextIO) -> None:
+def print_hits(title: str, query: str, hits: Results[Any], unit: str, count: int, results: TextIO) -> None:
     """``count`` is the number of statements that were searched."""
     print(f"{title}: {printable(query)}", file=results)
     rows = [
-        [f"{hit.probability:.3f}", place(hit, unit), _highlighted(differing_words(query, hit.text)[1])] for hit in hits
+        [f"{hit.probability:.3f}", place(hit, unit), _highlighted(differing_words(query, hit.in_context)[1])]
+        for hit in hits
     ]
     if rows:
         print_table([["probability", unit, "statement"], *rows], results)
     else:
         print(f"Nothing, among {count:,} statements.", file=results)
+    _print_gaps(hits, results)
+
+
+def print_skipped(skipped: Sequence[SkippedFile], results: TextIO) -> None:
+    results.writelines(printable(f"{one.name} was skipped: {one.reason}") + "\n" for one in skipped[:_MOST_SKIPPED])
+    if more := len(skipped[_MOST_SKIPPED:]):
+        print(f"{more:,} more were skipped, which --json lists.", file=results)
+
+
+def _print_gaps(found: Results[Any], results: TextIO) -> None:
+    from sbert_entail.lint.findings import gaps
+
+    if found.more:
+        print(f"There are {found.more:,} more. Raise --top-k to see them.", file=results)
+    results.writelines(f"{line}\n" for line in gaps(found, []))
 
 
 def _highlighted(pieces: list[Piece]) -> Text:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
+
+import click
 
 from sbert_entail import ready_made
 from sbert_entail.cli.parsing import Options
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from sbert_entail.core.predictor import Predictor
     from sbert_entail.evaluation.report import PairClassifier
     from sbert_entail.model.entailment_model import EntailmentModel
+    from sbert_entail.search.judges import Judges
 
 
 def wants_judge(options: Options) -> bool:
@@ -41,6 +44,22 @@ def load_torch_model(options: Options) -> EntailmentModel:
     if not wants_judge(options) and isinstance(model := load_model(options, prefer_torch=True), EntailmentModel):
         return model
     raise ValueError("--explain and --update-card need embeddings as training saved them, not a judge or an export.")
+
+
+def load_judges(options: Options) -> Judges | Literal[False]:
+    """The judges of a search or a check: none, the one that is named, or else the small one and then the large."""
+    from sbert_entail.runtime.judge import Judge
+    from sbert_entail.search.judges import Judges, open_judges
+
+    if getattr(options, "no_judge", False):
+        if options.judge_model:
+            raise click.UsageError("Give --judge-model or --no-judge, not both.")
+        return False
+    name = options.judge_model or (options.model if _is_only_a_judge(options.model) else None)
+    if options.device in (None, "cpu"):
+        return open_judges(name) or False
+    names = [name] if name else [ready_made.DEFAULT, ready_made.LARGE]
+    return Judges(*(Judge(name, device=options.device) for name in names))
 
 
 def load_predictor(options: Options, *, prefer_torch: bool = False) -> tuple[PairClassifier, str]:

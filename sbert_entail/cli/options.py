@@ -50,7 +50,7 @@ def _where(context: click.Context, option: click.Parameter, pairs: list[tuple[st
     """The flags as the ``where`` of a store's methods."""
     where: dict[str, list[object]] = {}
     for key, text in pairs:
-        where.setdefault(key, []).extend([text, json_or_text(text)])
+        where.setdefault(key, []).append(text)
     return where
 
 
@@ -106,7 +106,11 @@ where_option = click.option(
     metavar="KEY=VALUE",
     help="Only a store's facts with this metadata. Repeat a key to allow several values.",
 )
+namespace_option = click.option("--namespace", metavar="NAME", help="Use this namespace of the store.")
 
+exclude_option = click.option(
+    "--exclude", multiple=True, metavar="PATTERN", help="Leave out files, as a line of .gitignore would. Repeat it."
+)
 encoding_option = click.option("--encoding", help="The files' encoding, such as cp1251.  [default: detected]")
 separator_option = click.option(
     "--separator", metavar="CHAR", help="What stands between cells, such as ';' or tab.  [default: detected]"

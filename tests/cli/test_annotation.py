@@ -40,7 +40,7 @@ def test_sheets_are_filled_in_and_read_back(cli, kind):
     page = Path("report.html").read_text()
     assert "&lt;script&gt;" in page
     assert not any(text in page for text in ("<script", "<b>why", "\u202e", "http:", "https:"))
-    assert "--overwrite" in cli("agreement", "out", "--html", "report.html").error
+    assert "--overwrite" in cli("agreement", "out", "--html", "pairs.json").error
     assert "-> -A dog \\u202e runs." in cli("agreement", "out").out
 
 

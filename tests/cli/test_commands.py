@@ -34,10 +34,11 @@ def test_what_train_saves_is_used_by_new_processes(cli, encoder, pairs_file):
     )
 
 
-def test_help_imports_nothing_slow():
-    done = parts.python("-X", "importtime", "-m", "sbert_entail", "train", "--help")
+@pytest.mark.parametrize(("words", "shown"), [(["train", "--help"], "--freeze-encoder"), (["--help"], "conflicts")])
+def test_help_imports_nothing_slow(words, shown):
+    done = parts.python("-X", "importtime", "-m", "sbert_entail", *words)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "--freeze-encoder" in done.stdout
+    assert shown in done.stdout
     assert "sbert_entail.cli.options" in imported
     assert not imported & {"torch", "numpy", "datasets", "transformers", "pyarrow"}
 

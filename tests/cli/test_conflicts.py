@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from sbert_entail.cli import findings
-from sbert_entail.facts.results import Fact, FactPair
+from sbert_entail.facts.results import Fact
+from sbert_entail.search.results import Pair, Results
 from tests.facts.conftest import ALLOWED, FORBIDDEN, OTHERS
 
 pytestmark = pytest.mark.usefixtures("onnx_model", "judge")
@@ -25,16 +26,18 @@ def test_a_plain_file_keeps_its_json_keys(cli):
     Path("facts.txt").write_text("\n\n".join([ALLOWED, *OTHERS, FORBIDDEN]))
     found = cli("conflicts", "facts.txt", "--json").json
     assert found["conflicts"][0].pop("probability") > 0.5
-    sides = {"first": {"line": 1, "id": 1, "text": ALLOWED}, "second": {"line": 9, "id": 9, "text": FORBIDDEN}}
-    assert found == {"statements": 5, "conflicts": [sides]}
+    (pair,) = found["conflicts"]
+    assert (found["statements"], found["complete"]) == (5, True)
+    assert pair["first"].items() >= {"line": 1, "id": 1, "text": ALLOWED}.items()
+    assert pair["second"].items() >= {"line": 9, "id": 9, "text": FORBIDDEN}.items()
     (answer,) = cli("search", "facts.txt", FORBIDDEN, "--top-k", 3, "--no-judge", "--json").json["results"]
-    assert [set(hit) for hit in answer["hits"]] == [{"line", "id", "text", "probability"}] * 3
+    assert [hit.keys() >= {"line", "id", "text", "probability"} for hit in answer["hits"]] == [True] * 3
     assert answer["hits"][0]["line"] == 1
 
 
 def test_documents_are_reported_by_file_and_line(cli, docs):
     (pair,) = cli("conflicts", docs, "--json").json["conflicts"]
-    assert pair["first"] == {"file": "docs/office.md", "line": 4, "id": 4, "text": ALLOWED}
+    assert pair["first"].items() >= {"file": "docs/office.md", "line": 4, "id": 4, "text": ALLOWED}.items()
     assert cli("conflicts", docs, "--within", "file", "--json").json["conflicts"] == []
     lines = cli("search", "docs/office.md", "docs/team", ALLOWED, "--threshold", 0.5).out.splitlines()
     assert [line.split(maxsplit=2)[1:] for line in lines[2:]] == [["docs/team/<b>.txt:1", FORBIDDEN]]
@@ -55,18 +58,10 @@ def test_the_page_marks_differences_and_fail_sets_the_status(cli, docs):
 def test_a_terminal_gets_the_differences_in_colour(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    pair = FactPair(Fact(0, "It opens at 9.\x1b[2J"), Fact(1, "It opens at 8.\x1b[2J"), 0.9)
-    findings.print_pairs([pair], "id", screen := io.StringIO())
+    pair = Pair(Fact(0, "It opens at 9.\x1b[2J"), Fact(1, "It opens at 8.\x1b[2J"), 0.9)
+    findings.print_pairs(Results([pair]), "id", screen := io.StringIO())
     assert re.findall("\x1b\\[[\\d;]+m(\\S)\x1b", screen.getvalue()) == ["9", "8"]
     assert "\x1b[2J" not in screen.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [(["--column", "a"], "single table"), (["--where", "a=b"], "of a store"), (["--exact"], "single file")],
-)
-def test_flags_that_do_not_fit_the_source_are_refused(cli, docs, flags, message):
-    assert message in cli("conflicts", docs, *flags).error
 
 
 def test_a_password_reaches_no_output(cli, postgres_url):

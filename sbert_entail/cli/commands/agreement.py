@@ -9,13 +9,14 @@ from typing import Any, TextIO
 import click
 
 from sbert_entail.annotation import agreement_report, load_judgements
+from sbert_entail.cli.findings import check_report_path, html_options
 from sbert_entail.cli.options import (
     count_option,
     data_options,
     labels_option,
 )
-from sbert_entail.cli.parsing import Options, command, flag
-from sbert_entail.cli.paths import INPUT, OUTPUT, refuse_to_overwrite
+from sbert_entail.cli.parsing import Options, command
+from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json, print_section
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.terminal import number, percent, printable
@@ -28,8 +29,7 @@ _MOST_ANNOTATORS = 20
 @click.argument("files", nargs=-1, required=True, type=INPUT, metavar="FILE...")
 @click.option("--gold", type=INPUT, metavar="FILE", help="The original data set, to compare the majority with.")
 @count_option("--disputed", "Pairs to show.", default=5)
-@click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as one page with plots.")
-@flag("--overwrite", "Replace --html if it exists.")
+@html_options
 @data_options
 @labels_option
 def agreement(options: Options, results: TextIO) -> None:
@@ -37,8 +37,7 @@ def agreement(options: Options, results: TextIO) -> None:
 
     A FILE holds judgements or a table of phenomena, or is a folder of such files.
     """
-    if options.html:
-        refuse_to_overwrite(options.html, options.overwrite)
+    check_report_path(options)
     sources = [
         one for name in options.files for one in (not options.split and data_files(Path(name).expanduser())) or [name]
     ]
@@ -46,10 +45,11 @@ def agreement(options: Options, results: TextIO) -> None:
     reading = {key: getattr(options, key) for key in keys}
     report = agreement_report(load_judgements(*sources, **reading), disputed=options.disputed)
     if options.html:
-        from sbert_entail.annotation.page import render_page
+        from sbert_entail.core.page import render_page
 
         with atomic_file(options.html) as stream:
-            stream.write(render_page(report, ", ".join(Path(name).name for name in options.files)))
+            names = ", ".join(Path(name).name for name in options.files)
+            stream.write(render_page("annotation/page.html.jinja", sources=names, **report))
     if options.json:
         print_json(report, results)
     else:
@@ -118,6 +118,8 @@ def _print_pairs(report: Mapping[str, Any], results: TextIO) -> None:
         lines = [pair["premise"], f"-> {pair['hypothesis']}", f"   {votes}"]
         lines += [f"   {one['label']}: {one['justification']}" for one in pair["justifications"]]
         print("", *map(printable, lines), sep="\n", file=results)
+    if more := report["more_disputed"]:
+        print(f"\n{more:,} more are disputed. Raise --disputed to see them.", file=results)
 
 
 def _cells(row: Mapping[str, Any]) -> list[object]:

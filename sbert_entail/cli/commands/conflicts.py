@@ -24,7 +24,7 @@ from sbert_entail.cli.sources import open_source, source_options
 @count_option("--budget", "The most pairs that the judge reads.")
 @fail_option("anything is found")
 @findings.html_options
-@source_options(top_k=20, default_threshold="0.5, or none for an index")
+@source_options(top_k=20, default_threshold="0.5")
 def conflicts(options: Options, results: TextIO) -> None:
     """Find the statements that contradict each other.
 
@@ -36,26 +36,20 @@ def conflicts(options: Options, results: TextIO) -> None:
     kind = "duplicates" if options.duplicates else "conflicts"
     with open_source(list(options.sources), options, default_threshold=0.5) as source:
         if of_a_store and source.is_index:
-            raise ValueError("An index has no metadata and no judge. Leave out --within and --budget.")
+            raise ValueError("--within and --budget do not apply to an index. Leave them out.")
         pairs = getattr(source.statements, kind)(**source.arguments, **of_a_store)
-    unjudged, unit = getattr(pairs, "unjudged", 0), source.unit
+    unit, gaps = source.unit, findings.gaps_as_json([pairs], source.skipped)
     if options.html:
-        rows = [
-            findings.Row(
-                pair.probability,
-                (pair.first.text, pair.second.text),
-                (findings.named_place(pair.first, unit), findings.named_place(pair.second, unit)),
-            )
-            for pair in pairs
-        ]
-        findings.write_report(
-            options.html, kind.capitalize(), source, rows, is_bad=not options.duplicates, unjudged=unjudged
-        )
+        from sbert_entail.lint.findings import Places
+        from sbert_entail.lint.page import write_page
+
+        shown, is_bad = pairs.converted(Places(source.origins).finding), not options.duplicates
+        write_page(options.html, kind.capitalize(), source.name, source.count, shown, source.skipped, is_bad=is_bad)
     if options.json:
-        found = {"statements": source.count, kind: findings.pairs_as_json(pairs, unit)}
-        print_json(found | ({"unjudged": unjudged} if unjudged else {}), results)
-    elif pairs:
-        findings.print_pairs(pairs, unit, results)
+        print_json({"statements": source.count, kind: findings.pairs_as_json(pairs, unit)} | gaps, results)
     else:
-        print(f"No {kind}, among {source.count:,} statements.", file=results)
-    apply_gate(options, found=bool(pairs), complete=not unjudged)
+        if not pairs:
+            print(f"No {kind}, among {source.count:,} statements.", file=results)
+        findings.print_pairs(pairs, unit, results)
+        findings.print_skipped(source.skipped, results)
+    apply_gate(options, found=bool(pairs), complete=gaps["complete"])

@@ -25,7 +25,7 @@ from sbert_entail.data.pairs import NamedPairs, named, read_named
 from sbert_entail.training.output import CHECKPOINTS, Run, check_output
 
 if TYPE_CHECKING:
-    from sbert_entail.training.recipe import Settings
+    from sbert_entail.training.recipe import Recipe
 
 _FLAG_TYPES = {"string": str, "integer": int, "number": float}
 _READ_SETTINGS = ("model", "train", "teacher")
@@ -77,51 +77,37 @@ def train(options: Options, results: TextIO) -> None:
 
     The flags after --recipe change that recipe's settings. The defaults shown are those of the default recipe.
     """
-    from sbert_entail.training.recipe import Recipe, load_recipe, recipe_kind
+    from sbert_entail.training.recipe import Recipe, load_recipe
 
     given = {name: value for name in Recipe.model_fields if (value := getattr(options, name)) not in (None, ())}
-    summary: dict[str, Any] | None
-    if recipe_kind(options.recipe) == "judge":
-        from sbert_entail.training.judge.recipe import load_judge_recipe
+    recipe = load_recipe(options.recipe, given)
+    job = _read_run(recipe, options)
 
-        job = _read_run(judge_recipe := load_judge_recipe(options.recipe, given), options)
+    from sbert_entail.training import run  # After the data is read, since torch is slow to import.
 
-        from sbert_entail.training.judge.run import train_judge
-
-        summary = train_judge(judge_recipe, job)
-    else:
-        job = _read_run(recipe := load_recipe(options.recipe, given), options)
-
-        # After the data is read, since torch is slow to import.
-        from sbert_entail.training.run import train as train_embeddings
-
-        summary = train_embeddings(recipe, job)
-    if summary is not None:
+    if (summary := run.train(recipe, job)) is not None:
         _print_summary(summary, job, options.json, results)
 
 
-def _read_run(recipe: Settings, options: Options) -> Run:
-    output, settings = options.output, recipe.model_dump()
+def _read_run(recipe: Recipe, options: Options) -> Run:
     if os.getenv("WORLD_SIZE", "1") == "1":  # With more, a slow rank would find the folder that the first has made.
-        check_output(output, resume=options.resume, overwrite=options.overwrite)
-    soft_labels, weight_by = settings.get("soft_labels", False), settings.get("weight_by", "none")
-    sources = [_read(source, options, soft_labels, weight_by) for source in settings["train"]]
+        check_output(options.output, resume=options.resume, overwrite=options.overwrite)
+    sources = [_read(source, recipe, options) for source in recipe.train]
     has_own_dev = sources and (options.eval_split or (sources[0].hub_id and not options.train))
     eval_pairs = None
-    if eval_source := options.eval or (settings["train"][0] if has_own_dev else None):
+    if eval_source := options.eval or (recipe.train[0] if has_own_dev else None):
         eval_pairs = read_named(eval_source, data_request(options, options.eval_split, "validation"), options.labels)
-    as_given = ("resume", "overwrite", "license", "revision")
-    others = {name: getattr(options, name) for name in as_given}
+    others = {name: getattr(options, name) for name in ("output", "resume", "overwrite", "license", "revision")}
     others |= {"report_to": list(options.report_to), "quote_examples": options.quote_examples or 0}
-    return Run(output=output, train=sources, eval=eval_pairs, recipe_name=options.recipe, **others)
+    return Run(train=sources, eval=eval_pairs, recipe_name=options.recipe, **others)
 
 
-def _read(source: str, options: Options, soft_labels: bool, weight_by: str) -> NamedPairs:
+def _read(source: str, recipe: Recipe, options: Options) -> NamedPairs:
     request = data_request(options, options.split, "train")
-    if not soft_labels and weight_by == "none":
+    if not recipe.soft_labels and recipe.weight_by == "none":
         return read_named(source, request, options.labels)
     judgements = read_judgements([source], request, options.labels)
-    return named(source, request, judgements.for_training(soft_labels=soft_labels, weight_by=weight_by))
+    return named(source, request, judgements.for_training(soft_labels=recipe.soft_labels, weight_by=recipe.weight_by))
 
 
 def _print_summary(summary: dict[str, Any], job: Run, as_json: bool, results: TextIO) -> None:
