@@ -87,7 +87,10 @@ def read_document(file: File, skipped: list[SkippedFile], format: str | None = N
     if format == "pdf":
         blocks = _pdf(file, skipped)
     elif format == "docx":
-        blocks = _word(file)
+        with reading_with(file.name, "DOCX", "mammoth"):
+            from sbert_entail.data.markup.docx import docx_blocks
+
+            blocks = docx_blocks(file.open_archive())
     elif format == "ipynb":
         blocks = _notebook(file)
     elif format in ("xlsx", "parquet"):
@@ -134,21 +137,6 @@ def _pdf(file: File, skipped: list[SkippedFile]) -> list[Block]:
     if scanned:
         pages = ", ".join(map(str, scanned))
         skipped.append(SkippedFile(file.name, f"has pages that are pictures with no text: {pages}. Run OCR on it."))
-    return blocks
-
-
-def _word(file: File) -> list[Block]:
-    """With its tracked changes accepted. A table's row counts as one paragraph."""
-    with reading_with(file.name, "DOCX", "mammoth"):
-        import mammoth
-
-        from sbert_entail.data.markup.html import html_blocks
-
-        styles = "p.Title => h1:fresh\np.ListBullet => ul > li:fresh\np.ListNumber => ol > li:fresh"
-        page = mammoth.convert_to_html(file.open_archive(), style_map=styles, convert_image=lambda _image: [])
-        blocks = html_blocks(page.value)
-    for number, block in enumerate((block for block in blocks if block.plain), start=1):
-        block.numbers = [(0, number)]
     return blocks
 
 

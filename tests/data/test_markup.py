@@ -274,7 +274,7 @@ def test_a_word_file_with_tracked_changes():
     body = (
         f'<p><pPr><pStyle w:val="Heading1"/></pPr>{run("Kiln")}</p>'
         f"<p>{run('It holds ')}<del><r><delText>5</delText></r></del><ins>{run('6')}</ins>{run(' pots.')}</p>"
-        f"<tbl>{table}</tbl>"
+        f"<p>{run('It is hidden.', '<w:vanish/>')}</p><tbl>{table}</tbl>"
     )
     assert read("a.docx", word_file("a.docx", body)) == [
         (2, "Kiln", "It holds 6 pots."),

@@ -196,7 +196,7 @@ def _holds_data(table: Element) -> bool:
 
 
 def _is_header(row: Element, cells: list[str]) -> bool:
-    """A first row is the header if it is marked as one, is all bold, or names three columns or more."""
+    """A first row is the header if it is marked as one, is all bold, or names three columns or an id."""
     is_bold = not row.xpath("td//text()[normalize-space()][not(ancestor::b or ancestor::strong)]")
-    are_names = len(cells) > 2 and could_be_header(cells)
+    are_names = (len(cells) > 2 or "id" in map(str.lower, cells[:1])) and could_be_header(cells)
     return row.getparent().tag == "thead" or is_bold or (are_names and not row.xpath("th"))

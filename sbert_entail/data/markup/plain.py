@@ -96,6 +96,6 @@ def _is_term(line: str, following: str) -> bool:
 
 
 def _ends_a_wrapped_sentence(item: re.Match[str], current: Block, above: str) -> bool:
-    """After a line that breaks off, "5." or a dash belongs to the sentence."""
-    is_doubtful = item[1] not in (None, "1") or item[0].strip() in ("\u2013", "\u2014")
+    """After a line that breaks off, "5.", "(a)" or a dash belongs to the sentence."""
+    is_doubtful = item[1] not in (None, "1") or bool(re.search("[a-z\u2013\u2014]", item[0]))
     return is_doubtful and current.kind == "paragraph" and above.rstrip()[-1].isalnum()
