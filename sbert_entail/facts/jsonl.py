@@ -9,14 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from sbert_entail.core.errors import DataError, first_line
+from sbert_entail.core.errors import DataError
 from sbert_entail.core.files import atomic_file, refuse_input_as_output
 from sbert_entail.core.migrations import add_context_to_exported_fact
 from sbert_entail.core.texts import clean_text
 from sbert_entail.core.versions import Format
-from sbert_entail.data.streams import open_file
+from sbert_entail.data.records import json_lines
+from sbert_entail.data.streams import File
 from sbert_entail.facts.entries import Entry, check_distinct_ids, checked_entry, checked_namespace
 from sbert_entail.facts.tables import Tables
+from sbert_entail.memory.importers import read_foreign
 from sbert_entail.search.results import checked_contexts, checked_ids
 
 _FORMAT = Format("fact", "Correct that line.", (add_context_to_exported_fact,))
@@ -45,7 +47,7 @@ def export(tables: Tables, path: Path, *, overwrite: bool, all_namespaces: bool)
         for name in tables.all_namespaces() if all_namespaces else [tables.namespace]:
             own = Tables(database, name)
             records = [{key: getattr(fact, key) for key in _OF_A_FACT} for fact in own.facts(retired=True)]
-            shared = {"next_id": own.next_id(), "format_version": _FORMAT.version}
+            shared: dict[str, object] = {"next_id": own.next_id(), "format_version": _FORMAT.version}
             shared |= {"namespace": name} if all_namespaces else {}
             stream.writelines(json.dumps(record | shared) + "\n" for record in records or [{}] * bool(own.next_id()))
 
@@ -77,13 +79,10 @@ def read_batches(path: Path, namespace: str) -> dict[str, Batch]:
 
 def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record, with the words that name it in an error."""
-    for number, line in enumerate(open_file(path).lines(), 1):
-        if line.strip():
-            place = f"{path}, line {number}"
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                raise DataError(f"{place} is not JSON: {first_line(error)}. Put one object on each line.") from error
-            if not isinstance(record, dict):
-                raise DataError(f'{place} is not an object. Write each fact as {{"text": "..."}}.')
-            yield place, record
+    if (foreign := read_foreign(path)) is not None:
+        yield from ((f"{path}, memory {number}", record) for number, record in enumerate(foreign, 1))
+        return
+    for number, record in json_lines(File(path)):
+        if not isinstance(record, dict):
+            raise DataError(f'{path}, line {number} is not an object. Write each fact as {{"text": "..."}}.')
+        yield f"{path}, line {number}", record

@@ -51,7 +51,8 @@ class PostgresDatabase(Database):
 
     def __init__(self, address: str) -> None:
         super().__init__()
-        self._settings = {"connect_timeout": _SECONDS_TO_CONNECT, "client_encoding": "UTF8"} | _parsed(address)
+        usual: dict[str, Any] = {"connect_timeout": _SECONDS_TO_CONNECT, "client_encoding": "UTF8"}
+        self._settings = usual | _parsed(address)
         self.name = f"PostgreSQL at {self._settings.get('host', 'localhost')}/{self._settings.get('dbname', '')}"
 
     def execute(self, statement: str, *parameters: object) -> list[Any]:

@@ -17,9 +17,11 @@ from sbert_entail.facts.encoding import StoreEncoder
 from sbert_entail.facts.entries import Entry, Ids, checked_entries, checked_namespace
 from sbert_entail.facts.filters import Filter, Where, text_digest
 from sbert_entail.facts.locations import open_database
+from sbert_entail.facts.remembering import remember
 from sbert_entail.facts.results import Fact, FactHit, Recalled, Review
 from sbert_entail.facts.searching import Shortlist, scan
 from sbert_entail.facts.tables import Tables
+from sbert_entail.memory.results import Outcome
 from sbert_entail.search.engine import Engine, Limits
 from sbert_entail.search.judges import JudgeChoice, open_judges
 from sbert_entail.search.relations import CONFLICT, DUPLICATE, RELATIONS, Relation
@@ -147,6 +149,13 @@ class FactStore:
         batch = jsonl.Batch(checked_entries(texts, ids, metadata, replaces, contexts))
         return self._write({self._tables.namespace: batch}, True, batch_size, show_progress_bar)
 
+    def remember(self, text: str, metadata: Mapping[str, object] | None = None) -> Outcome[Fact]:
+        """Store a text unless it is known, and retire the facts that it surely outdates or refines, all in one step."""
+        if self._judges is None:
+            raise ValueError("remember retires facts, so it needs a judge. Open the store with one, or use add.")
+        (entry,) = checked_entries(_one_text(text, "remember"), None, [metadata], None, None)
+        return remember(self._tables, self._encoder, self._judges, entry)
+
     def get(self, id: Id) -> Fact | None:
         """Return the fact with this id, current or retired, or ``None`` if there is none."""
         with self._tables.reading():
@@ -269,9 +278,9 @@ class FactStore:
         jsonl.export(self._tables, Path(path).expanduser(), overwrite=overwrite, all_namespaces=all_namespaces)
 
     def import_jsonl(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Id]:
-        """Add the facts of a file like ``export_jsonl``'s, all or none, and return their ids.
+        """Add the facts of a file like ``export_jsonl``'s, mem0's or the MCP memory server's, all or none.
 
-        A line needs only ``text``. One whose id belongs to a different fact is refused, unless ``overwrite`` is set.
+        It returns their ids. One whose id belongs to a different fact is refused, unless ``overwrite`` is set.
         """
         batches = jsonl.read_batches(Path(path).expanduser(), self._tables.namespace)
         if batches.keys() - {self._tables.namespace}:

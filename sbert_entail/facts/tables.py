@@ -71,7 +71,9 @@ class Tables:
         return sorted(name for (name,) in self._execute("SELECT DISTINCT namespace FROM entail_facts"))
 
     def count(self) -> int:
-        return self._execute(f"SELECT count(*) FROM entail_facts f WHERE {Filter('').sql()}", self.namespace)[0][0]
+        return self._execute(
+            f"SELECT count(*) FROM entail_facts f WHERE {Filter(self.namespace).sql()}", self.namespace
+        )[0][0]
 
     def facts(self, where: Filter | None = None, *, retired: bool = False) -> list[Fact]:
         """The facts that pass the filter, in the order in which they were first added."""

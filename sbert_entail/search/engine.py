@@ -101,7 +101,7 @@ class Engine:
     ) -> Candidates:
         """The pairs that a scan decides on. Their number grows as the number of statements does."""
         usual = math.comb(SMALL_STORE, 2) if self.judge_decides else SMALL_STORE
-        at_least = math.inf if self.limits.wants_everything else max(usual, self.limits.top_k or 0)
+        at_least = len(statements) ** 2 if self.limits.wants_everything else max(usual, self.limits.top_k or 0)
         return self.ranker.promising_pairs(relation, statements, vectors, groups, at_least)
 
     def decide(

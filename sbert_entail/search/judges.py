@@ -66,14 +66,14 @@ class Judges:
 def open_judges(choice: JudgeChoice) -> Judges | None:
     """``True`` or ``None`` is the small ready-made judge and then the large one. ``False`` is no judge."""
     if choice is None or choice is True:
-        return Judges(ready_made.DEFAULT)
+        return Judges(ready_made.DEFAULT, ready_made.LARGE)
     if choice is False or isinstance(choice, Judges):
         return choice or None
     return Judges(_open(choice))
 
 
 def _open(judge: JudgeOrName) -> PairJudge:
-    return _open_once(judge) if ready_made.is_name(judge) else open_judge(judge)
+    return _open_once(str(judge)) if ready_made.is_name(judge) else open_judge(judge)
 
 
 # All the stores and checks of a process share one copy of a ready-made judge.
@@ -134,7 +134,7 @@ class Verdicts:
             raise ModelError(f"This judge has no label for {label}. Use one with three classes.")
         probabilities = self.read(judge, pairs)[:, relation.label]
         if relation.both_ways:
-            rows = np.flatnonzero(probabilities >= least)
+            rows = np.flatnonzero(probabilities >= least).tolist()
             backward = self.read(judge, [(pairs[row][1], pairs[row][0]) for row in rows])[:, relation.label]
             probabilities[rows] = np.minimum(probabilities[rows], backward)
         name = getattr(judge, "name", type(judge).__name__)

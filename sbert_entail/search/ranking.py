@@ -114,7 +114,7 @@ class Ranker:
         statements: Sequence[Statement],
         vectors: Vectors,
         groups: Sequence[np.ndarray],
-        at_least: float,
+        at_least: int,
     ) -> Candidates:
         """The best ``at_least`` pairs, and each text's best few that reach the floor. No pair spans two ``groups``."""
         parts, is_small = [], len(statements) <= _FEW_TEXTS
@@ -126,8 +126,8 @@ class Ranker:
             pairs = _neighbouring_pairs(own, own_vectors, len(own) if is_small else _NEAREST_BY_TOPIC)
             parts.append(self.of_pairs(relation, own, own_vectors, pairs)._replace(pairs=rows[pairs]))
         ranked, partners, kept = Candidates.joined(parts), Counter[int](), []
-        above_floor = np.count_nonzero(ranked.scores >= self.numbers.get(f"floor/{relation.name}", -math.inf))
-        for place, pair in enumerate(ranked.pairs[: int(min(len(ranked.pairs), max(at_least, above_floor)))].tolist()):
+        above_floor = int(np.sum(ranked.scores >= self.numbers.get(f"floor/{relation.name}", -math.inf)))
+        for place, pair in enumerate(ranked.pairs[: max(at_least, above_floor)].tolist()):
             if place < at_least or min(partners[row] for row in pair) < _PARTNERS:
                 kept.append(place)
             partners.update(pair)
