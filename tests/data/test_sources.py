@@ -83,6 +83,7 @@ def test_what_could_hold_prose_and_is_not_read_is_named(monkeypatch):
     write(unread | {"d/ok.md": FACT, "d/i.png": b"\x89PNG", "d/j.py": "x = 1", "d/report.html": report})
     Path("d/gone.md").symlink_to("nowhere.md")
     monkeypatch.setitem(sys.modules, "mammoth", None)
+    monkeypatch.delitem(sys.modules, "sbert_entail.data.markup.docx", raising=False)
     found = read_sources("d")
     assert [one.text for one in found] == [FACT]
     assert set(reasons(found)) == {*unread, "d/gone.md"}
