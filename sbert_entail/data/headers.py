@@ -26,7 +26,7 @@ def table_of_pairs(sheet: Sheet, columns: Mapping[str, str]) -> Table:
     if header is not None:
         return sheet.table(header, has_header=True)
     rows = [cells for _, cells in sheet.head]
-    start = next((at for at, cells in enumerate(rows) if sum(not is_blank(cell) for cell in cells) > 1), 0)
+    start = sheet.first_wide_row()
     is_data = _looks_like_data(cell_names(rows[start]))
     guessed = _guess_columns(rows[start:]) if is_data else {}
     table = sheet.table(start, has_header=not (guessed or (by_position and is_data)))

@@ -40,14 +40,6 @@ class Statement:
     id: str | None = None
 
 
-@dataclass
-class Statements:
-    """Distinct texts, each under the number of the first line, row or record (the ``unit``) that holds it."""
-
-    unit: str
-    by_number: dict[int, str]
-
-
 def read_sources(
     paths: Paths,
     *,
@@ -57,73 +49,53 @@ def read_sources(
     encoding: str | None = None,
     separator: str | None = None,
     exclude: Sequence[str] = (),
+    whole_items: bool = False,
 ) -> Reading[Statement]:
     """The statements of documents, tables, folders, or ``-`` for standard input. Each file gives what it does alone.
 
-    Folders are read as by ``read_documents``. ``column``, ``sheet`` and ``separator`` apply to every table.
+    Folders are read as by ``read_documents``. ``column``, ``sheet`` and ``separator`` apply to every table. With
+    ``whole_items``, a list item is one statement, and so are the sentences that start on one line.
     """
-    reader = _Reader(column, sheet, format, encoding, separator, keeps_items_whole=False)
-    return read_files(paths, exclude, STATEMENT_SUFFIXES, reader.read)
 
-
-def read_statements(
-    source: str,
-    column: str | None = None,
-    sheet: str | None = None,
-    format: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-) -> Statements:
-    """One file's statements, for a caller that takes their numbers as ids. Those that start on one line are joined."""
-    skipped: list[SkippedFile] = []
-    found = list(_Reader(column, sheet, format, encoding, separator, keeps_items_whole=True).read(source, skipped))
-    if skipped:
-        raise DataError(f"{source} {skipped[0].reason}")
-    unit = found[0].unit if found else "line"
-    if unit in ("page", "cell", "paragraph"):  # These hold too much for one statement.
-        unit, numbered = "sentence", [(number, one.text) for number, one in enumerate(found, start=1)]
-    else:
-        runs = itertools.groupby(found, lambda one: one.number)
-        numbered = [(number, " ".join(one.text for one in run)) for number, run in runs]
-    first: dict[str, int] = {}
-    repeats = [number for number, text in numbered if first.setdefault(text, number) != number]
-    Skipped(repeats).report(source, unit, "a repeat of an earlier statement")
-    return Statements(unit, {number: text for text, number in first.items()})
-
-
-@dataclass(frozen=True)
-class _Reader:
-    column: str | None
-    sheet: str | None
-    format: str | None
-    encoding: str | None
-    separator: str | None
-    keeps_items_whole: bool
-
-    def read(self, path: str, skipped: list[SkippedFile]) -> Iterator[Statement]:
-        file = open_file(path, self.encoding)
-        format = self.format or file.format
-        is_text = format == "text" and not (self.separator or is_table(file, self.column))
-        if format in DOCUMENT_FORMATS or (is_text and is_prose(file.lines())):
-            yield from self._of_document(read_document(file, skipped, format))
-        elif format == "txt" or is_text:
+    def read(path: str, skipped: list[SkippedFile]) -> Iterator[Statement]:
+        file = open_file(path, encoding)
+        kind = format or file.format
+        is_text = kind == "text" and not (separator or is_table(file, column))
+        if kind in DOCUMENT_FORMATS or (is_text and is_prose(file.lines())):
+            yield from _of_document(read_document(file, skipped, kind), column, whole_items)
+        elif kind == "txt" or is_text:
             yield from _of_lines(file)
-        elif found := open_statement_table(file, format, self.column, self.sheet, self.separator):
+        elif found := open_statement_table(file, kind, column, sheet, separator):
             yield from _of_column(file, *found)
 
-    def _of_document(self, document: Document) -> Iterator[Statement]:
-        """Its sentences and table rows. Headings name a subject and state nothing, so they are only context."""
-        for block, sentences in sentences_by_block(document.text, document.blocks()):
-            texts, names = [sentence.plain for sentence in sentences], [name for name, _ in block.cells]
-            chosen, ids, own_id = statement_columns(names, self.column), id_column(names), None
-            # Other tables have a column such as "Note" or "Text" too, and are read with all their cells.
-            if chosen and (self.column or ids or name_key(names[chosen[0]]).startswith("statement")):
-                texts, own_id = [block.cells[chosen[0]][1]], dict(block.cells)[ids] if ids else None
-            elif self.keeps_items_whole and block.kind != "paragraph":
-                texts = [" ".join(texts)]
-            for text, sentence in zip(texts, sentences, strict=False):
-                if block.kind not in ("heading", "code") and any(map(str.isalpha, text)):
-                    yield Statement(text, sentence.context, document.name, sentence.line, document.unit, own_id or None)
+    return read_files(paths, exclude, STATEMENT_SUFFIXES, read)
+
+
+class read_statements:
+    """To be deleted once `facts add` calls ``read_sources``."""
+
+    def __init__(self, source: str) -> None:
+        self.by_number = dict(enumerate(dict.fromkeys(one.text for one in read_sources(source, whole_items=True))))
+
+
+def _of_document(document: Document, column: str | None, whole_items: bool) -> Iterator[Statement]:
+    """Its sentences and table rows. Headings name a subject and state nothing, so they are only context."""
+    for block, sentences in sentences_by_block(document.text, document.blocks()):
+        if block.kind in ("heading", "code"):
+            continue
+        runs, names = [[sentence] for sentence in sentences], [name for name, _ in block.cells]
+        chosen, ids = statement_columns(names, column), id_column(names)
+        # Other tables have a column such as "Note" or "Text" too, and are read with all their cells.
+        is_list = chosen and (column or ids or name_key(names[chosen[0]]).startswith("statement"))
+        if is_list or (whole_items and block.kind != "paragraph"):
+            runs = [sentences]
+        elif whole_items and document.unit == "line":
+            runs = [list(run) for _, run in itertools.groupby(sentences, lambda sentence: sentence.line)]
+        for run in runs:
+            text = block.cells[chosen[0]][1] if is_list else " ".join(sentence.plain for sentence in run)
+            own_id = dict(block.cells)[ids] if is_list and ids else None
+            if any(map(str.isalpha, text)):
+                yield Statement(text, run[0].context, document.name, run[0].line, document.unit, own_id or None)
 
 
 def _of_lines(file: File) -> Iterator[Statement]:

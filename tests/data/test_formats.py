@@ -254,7 +254,7 @@ import sbert_entail.annotation, sbert_entail.cli.printing
 from sbert_entail.data import documents, pairs, statements
 for name in {files}:
     pairs.read_labelled(name, pairs.Request({{}}))
-statements.read_statements({write("a.md", "- It is *open*.")!r}), documents.read_documents("a.md")[0].sentences()
+statements.read_sources({write("a.md", "- It is *open*.")!r}), documents.read_documents("a.md")[0].sentences()
 print(*sys.modules)"""
     imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert not set(imported.split()) & {"datasets", "numpy", "pandas", "pyarrow", "rich", "scipy", "torch"}

@@ -8,7 +8,7 @@ import pytest
 
 from sbert_entail.core.errors import DataError
 from sbert_entail.data.documents import read_documents
-from sbert_entail.data.statements import Statement, read_sources, read_statements
+from sbert_entail.data.statements import Statement, read_sources
 from tests.data.test_markup import SCAN, pdf_file, written
 
 FACT = "The kiln is hot."
@@ -62,9 +62,9 @@ def test_terse_notes_are_not_taken_for_wrapped_prose():
     assert [one.text for one in read_sources("a.txt")] == notes
 
 
-def test_a_list_item_is_one_statement_where_lines_are_ids():
+def test_a_list_item_can_be_kept_whole():
     write({"a.md": f"- {FACT}\n  It cools.\n"})
-    assert read_statements("a.md").by_number == {1: f"{FACT} It cools."}
+    assert [one.text for one in read_sources("a.md", whole_items=True)] == [f"{FACT} It cools."]
 
 
 def test_a_long_row_is_split_and_keeps_its_subject():
@@ -112,7 +112,7 @@ def test_linked_folders_are_followed_once():
 
 def test_a_page_or_a_workbook_as_a_source():
     write({"a.pdf": pdf_file([written(f"{FACT} It cools.", 50, 600)])})
-    assert read_statements("a.pdf").by_number == {1: FACT, 2: "It cools."}
+    assert [one.text for one in read_sources("a.pdf", whole_items=True)] == [FACT, "It cools."]
     pd.DataFrame({"Model": ["Mini"], "Litres": [40]}).to_excel("a.xlsx", sheet_name="Sizes", index=False)
     row = read_documents("a.xlsx")[0].sentences()[-1]
     assert (row.line, row.context, row.plain) == (2, "Sizes", "Model: Mini; Litres: 40")

@@ -9,20 +9,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sbert_entail.core.errors import DataError
-from sbert_entail.data.statements import read_statements
+from sbert_entail.data.statements import read_sources
 
 ONE, TWO = "The caf\xe9 opens at 9, not 10.", "Dogs may enter the shop."
 
 
+def by_number(name, **options):
+    return {one.number: one.text for one in read_sources(name, whole_items=True, **options)}
+
+
 def read(content, name, **options):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_statements(name, **options).by_number
+    return by_number(name, **options)
 
 
 @pytest.mark.parametrize(
     ("name", "content", "numbers"),
     [
-        ("a.txt", f"{ONE}\n\n \n{TWO}\n{ONE}", (1, 4)),
+        ("a.txt", f"{ONE}\n\n \n{TWO}", (1, 4)),
         ("a.txt", f"{ONE}\r\n{TWO}\r\n".encode("utf-16"), (1, 2)),
         ("a.txt.gz", gzip.compress(f"{ONE}\n{TWO}".encode("cp1252")), (1, 2)),
         ("a.md", f"# Shop\n- {ONE}\n---\n  2.\t[x] {TWO}\n", (2, 4)),
@@ -77,9 +81,8 @@ def test_the_column_that_was_chosen_is_named(caplog):
 
 
 def test_what_is_passed_over_is_reported(caplog):
-    read(f"# Shop\n{ONE}\n{ONE}\n", "a.txt")
+    assert read(f"# Shop\n{ONE}\n{ONE}\n", "a.txt") == {2: ONE, 3: ONE}  # A repeat is kept, to be found as one.
     assert "(line 1): a heading" in caplog.text
-    assert "(line 3): a repeat" in caplog.text
 
 
 def test_workbooks_and_parquet():
@@ -88,12 +91,12 @@ def test_workbooks_and_parquet():
     with pd.ExcelWriter("a.xlsx") as book:
         table.to_excel(book, sheet_name="FAQ", startrow=2)
         table.to_excel(book, sheet_name="Old")
-    assert read_statements("a.parquet", "Answer").by_number == {1: ONE, 2: TWO}
-    assert read_statements("a.xlsx", "3", "faq").by_number == {4: ONE, 5: TWO}
+    assert by_number("a.parquet", column="Answer") == {1: ONE, 2: TWO}
+    assert by_number("a.xlsx", column="3", sheet="faq") == {4: ONE, 5: TWO}
     with pytest.raises(DataError, match="'FAQ', 'Old'.*--sheet"):
-        read_statements("a.xlsx")
+        by_number("a.xlsx")
     with pytest.raises(DataError, match="'question', 'answer'.*--column"):
-        read_statements("a.parquet")
+        by_number("a.parquet")
 
 
 @pytest.mark.parametrize(
@@ -120,4 +123,4 @@ def test_an_empty_file_has_no_statements(name):
 def test_any_column_that_csv_writes_is_read_back(texts):
     with open("a.csv", "w", newline="", encoding="utf-8") as stream:
         csv.writer(stream).writerows([["id", "text"], *enumerate(texts)])
-    assert list(read_statements("a.csv").by_number.values()) == texts
+    assert list(by_number("a.csv").values()) == texts
