@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic
 
-from sbert_entail.core.errors import DataError
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 from sbert_entail.core.protocols import PairJudge
 from sbert_entail.core.texts import in_context
@@ -21,8 +20,6 @@ from sbert_entail.memory.results import Action, Bearing, Related, Stored
 from sbert_entail.search.judges import Judges, Verdicts
 from sbert_entail.search.readability import count_unreadable
 from sbert_entail.search.results import Id, Statement
-
-MAX_MEMORY = 4_000  # characters
 
 # For a judge that has none of its own. A first judge passes a pair on unless it is neutral but for `pass_on`. The last
 # one mentions a relation from `doubt`, and acts on it from `sure_conflict` or `sure_entailment`.
@@ -44,11 +41,6 @@ class Decision(Generic[Stored]):
 
 def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: TextChecker | None) -> Decision[Stored]:
     """What to do with a text, given the stored facts that are nearest to it, nearest first."""
-    if len(text) > MAX_MEMORY:
-        raise DataError(
-            f"The text has {len(text):,} characters, and remember takes {MAX_MEMORY:,}. "
-            "Remember each fact alone, or store the text as it is with add."
-        )
     for fact in candidates:
         if fact.in_context.split() == text.split():
             return Decision("known", [_related(fact, "says as much", 1.0, "text", sure=True)], known=fact)

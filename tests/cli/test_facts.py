@@ -25,5 +25,29 @@ def test_a_store_is_kept_from_the_command_line(cli):
     cli("facts", "import", "other.db", "team.jsonl")
     listed = cli("facts", "list", "other.db", "--retired", "--json").json["facts"]
     assert [(fact["id"], fact["replaced_by"]) for fact in listed] == [(0, 2), (2, None)]
-    assert cli("facts", "list", "other.db").out.splitlines()[1:] == [f" 2  {OTHERS[0]}"]
+    assert cli("facts", "list", "other.db").out.splitlines()[1:] == [f' 2  {OTHERS[0]}  {{"user": 42}}']
     assert "no id 'cats'" in cli("facts", "remove", "team.db", "cats").error
+
+
+@pytest.mark.usefixtures("large_judge")
+def test_a_memory_is_kept_from_the_command_line(cli):
+    def facts(action, *words):
+        return cli("facts", action, "memory.db", *words, "--namespace", "ada")
+
+    cli("facts", "add", "memory.db", "Lives in Nairobi")
+    lines = facts("remember", "Lives in Turin", "Has a tortoise", "Lives in Dublin").out.splitlines()
+    assert [line.split()[:2] for line in lines] == [
+        ["added", "0:"],
+        ["added", "1:"],
+        ["replaced", "2:"],
+        ["retired", "0:"],
+    ]
+    [outcome] = facts("remember", "Has a tortoise", "--json").json["outcomes"]
+    assert (outcome["action"], outcome["fact"]["id"]) == ("known", 1)
+    assert re.search(r"Has a tortoise\s+1 more", facts("search", "pets", "--top-k", 1).out)
+    assert [fact["id"] for fact in facts("history", 2, "--json").json["facts"]] == [0, 2]
+    assert facts("restore", 0).out == "0\n"
+    assert (facts("clear").status, len(facts("list", "--json").json["facts"])) == (2, 3)
+    facts("clear", "--yes")
+    assert facts("list", "--retired", "--json").json["facts"] == []
+    assert "Nairobi" in cli("facts", "list", "memory.db").out

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sbert_entail.memory.parts import parts
-from sbert_entail.memory.policy import MAX_MEMORY, decide
+from sbert_entail.memory.policy import decide
 from sbert_entail.search.judges import Judges
 from sbert_entail.search.results import Statement
 
@@ -94,11 +94,6 @@ def test_what_the_model_cannot_read_is_never_known(onnx_model):
     judge = Told(entailments=[texts, texts[::-1]])
     decision = decided(texts[0], texts[1:], judge, checker=onnx_model.text_checker())
     assert (decision.action, decision.retired) == ("unsure", [])
-
-
-def test_a_document_is_refused():
-    with pytest.raises(ValueError, match="Remember each fact alone"):
-        decided("a" * (MAX_MEMORY + 1), [], Told())
 
 
 @pytest.mark.parametrize(

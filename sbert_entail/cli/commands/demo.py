@@ -29,6 +29,7 @@ from sbert_entail.training.output import Run, check_output
 if TYPE_CHECKING:
     from sbert_entail.core.predictor import Predictor
     from sbert_entail.core.protocols import PairJudge
+    from sbert_entail.facts.store import FactStore
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ _SHOWN = (
 @click.option("--model", type=INPUT, metavar="MODEL", help="The toy's encoder. By default, that of the default recipe.")
 @click.option("--output", type=OUTPUT, metavar="FOLDER", help="Keep the toy model in this folder.")
 def demo(options: Options, results: TextIO) -> None:
-    """Find conflicts, check an answer and train a toy model."""
+    """Keep a memory, find conflicts, check an answer and train a toy model."""
     if options.output:
         check_output(options.output, resume=False, overwrite=False)
     text = io.StringIO() if options.json else results
@@ -59,7 +60,7 @@ def demo(options: Options, results: TextIO) -> None:
         found = _show_ready_made(text)
     except HubError as error:  # The toy may still train, from an encoder in a folder.
         logger.warning("The ready-made models are left out. %s", error)
-        found = {"ready_made": [], "conflicts": [], "answer": None}
+        found = {"ready_made": [], "memories": [], "conflicts": [], "answer": None}
     found |= _show_toy(options, text)
     if options.json:
         print_json(found, results)
@@ -77,17 +78,34 @@ def _show_ready_made(results: TextIO) -> dict[str, Any]:
     _show("The judge reads a pair of statements:", verdicts, results)
 
     facts = texts["facts"]
-    with FactStore(model=model, judge=judge) as store:
+    with FactStore(model=model) as store:
+        memories = _show_memory(store.namespace("visitor"), texts["memories"], results)
         store.add(facts, ids=range(1, len(facts) + 1))
         conflicts = store.conflicts()
     print(f"A FactStore finds the conflicts among {len(facts)} facts:\n", file=results)
     print_pairs(conflicts, "line", results)
 
-    report = check_claims(texts["answer"].strip(), {"guide": texts["source"].strip()}, model=model, judge=judge)
+    report = check_claims(texts["answer"].strip(), {"guide": texts["source"].strip()}, model=model)
     print("\ncheck_claims checks an answer against its source:\n", file=results)
     print_reports({"": report}, report, results)
     print(file=results, flush=True)
-    return {"ready_made": verdicts, "conflicts": pairs_as_json(conflicts, "line"), "answer": report.to_dict()}
+    return {
+        "ready_made": verdicts,
+        "memories": memories,
+        "conflicts": pairs_as_json(conflicts, "line"),
+        "answer": report.to_dict(),
+    }
+
+
+def _show_memory(memory: FactStore, texts: Sequence[str], results: TextIO) -> list[dict[str, str]]:
+    rows = []
+    for text in texts:
+        outcome = memory.remember(text)
+        rows.append({"text": text, "action": outcome.action, "because of": "; ".join(f.text for f in outcome.related)})
+    print("remember keeps a memory current:\n", file=results)
+    print_table([list(rows[0]), *(list(row.values()) for row in rows)], results)
+    print(file=results, flush=True)
+    return rows
 
 
 def _show_toy(options: Options, results: TextIO) -> dict[str, Any]:

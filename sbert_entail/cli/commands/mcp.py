@@ -1,0 +1,45 @@
+"""``sbert-entail mcp``."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+from typing import Any
+
+import click
+
+from sbert_entail.cli.models import load_judges, load_model
+from sbert_entail.cli.options import judge_model_option, model_option, namespace_option
+from sbert_entail.cli.parsing import Options
+from sbert_entail.cli.paths import INPUT
+from sbert_entail.cli.sources import open_fact_store
+
+
+# It is a plain Click command, since the protocol needs the real standard output. The library keeps all else off it.
+@click.command()
+@click.argument("store", type=INPUT)
+@namespace_option
+@model_option
+@judge_model_option
+def mcp(store: str, **flags: str | None) -> None:
+    """Serve a store to an assistant, as MCP tools over stdio."""
+    if importlib.util.find_spec("mcp") is None:
+        raise ImportError("The MCP server needs the extra `mcp`. Install it with `pip install 'mcp>=2.4'`.")
+
+    from sbert_entail.claims.checking import check_claims
+    from sbert_entail.mcp_server import build_server
+
+    options = Options(**flags, device=None, revision=None)
+    with open_fact_store(store, Options(namespace=options.namespace), create=True):
+        pass  # This loads no model, and reports at once a store that cannot be used.
+
+    @functools.cache
+    def models() -> dict[str, Any]:
+        return {"model": load_model(options) if options.model else None, "judge": load_judges(options)}
+
+    with contextlib.ExitStack() as stack:
+        build_server(
+            lambda: stack.enter_context(open_fact_store(store, options, create=True)),
+            lambda answer, sources: check_claims(answer, sources, **models()),
+        ).run()
