@@ -71,13 +71,6 @@ def read_sources(
     return read_files(paths, exclude, STATEMENT_SUFFIXES, read)
 
 
-class read_statements:
-    """To be deleted once `facts add` calls ``read_sources``."""
-
-    def __init__(self, source: str) -> None:
-        self.by_number = dict(enumerate(dict.fromkeys(one.text for one in read_sources(source, whole_items=True))))
-
-
 def _of_document(document: Document, column: str | None, whole_items: bool) -> Iterator[Statement]:
     """Its sentences and table rows. Headings name a subject and state nothing, so they are only context."""
     for block, sentences in sentences_by_block(document.text, document.blocks()):
