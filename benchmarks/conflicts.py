@@ -1,6 +1,6 @@
 """How well, and how fast, conflicts are found with the default settings, beside the peer of conflicts_peer.py.
 
-Name the parts to run. Each updates its own entry in results/conflicts.json. Times are CPU time, so run it on one thread.
+Name the parts to run. Each updates its own entry in results/conflicts.json. Times are CPU times.
 """
 
 from __future__ import annotations
