@@ -24,7 +24,7 @@ def github_annotations(rule: str, findings: Sequence[Finding], gaps: Sequence[st
     level = "error" if fails else "warning"
     for finding in findings:
         for side, other in ((finding.second, finding.first), (finding.first, finding.second)):
-            file = _escaped(repository_path(side.file)).replace(":", "%3A").replace(",", "%2C")
+            file = re.sub("[%\r\n:,]", lambda mark: f"%{ord(mark[0]):02X}", repository_path(side.file))
             line = f",line={side.line}" if side.line else ""
             message = _escaped(_message(rule, side, other))
             yield f"::{level} file={file}{line},title=Possible {rule}::{message}"

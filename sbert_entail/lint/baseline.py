@@ -32,7 +32,7 @@ class Baseline:
         self._texts = {one.text for one in statements}
         self._files = set(map(repository_path, {one.file for one in statements}))
         self._by_texts: dict[tuple[str, str], list[tuple[_Quoted, _Quoted]]] = defaultdict(list)
-        for first, second in read_pairs(path) if path.exists() else ():
+        for first, second in _read_pairs(path) if path.exists() else ():
             self._by_texts[first.text, second.text].append((first, second))
 
     def accepts(self, finding: Finding) -> bool:
@@ -51,6 +51,8 @@ class Baseline:
             if not any(self._is_gone(side, is_found_again=texts in texts_found) for side in pair)
         }
         accepted = [{"first": first._asdict(), "second": second._asdict()} for first, second in sorted(found | kept)]
+        for first, second in found - kept:
+            self._by_texts[first.text, second.text].append((first, second))
         with atomic_file(self._path) as stream:
             stream.write(_FORMAT.to_bytes({"accepted": accepted}).decode())
 
@@ -66,7 +68,13 @@ class Baseline:
         return was_looked_for and (is_found_again or side.text not in self._texts)
 
 
-def read_pairs(path: Path) -> list[tuple[_Quoted, _Quoted]]:
+def is_baseline(path: Path) -> bool:
+    with path.open("rb") as stream:
+        start = stream.read(100)
+    return b'"format_version"' in start and b'"accepted"' in start
+
+
+def _read_pairs(path: Path) -> list[tuple[_Quoted, _Quoted]]:
     with _FORMAT.reading(path.read_bytes(), path) as saved:
         return [_ordered(_Quoted(**pair["first"]), _Quoted(**pair["second"])) for pair in saved["accepted"]]
 

@@ -34,11 +34,11 @@ class Cache:
     """A SQLite file that only its owner can read. If it cannot be used, the models run as if there were none."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._path = (folder or Path(constants.HF_ASSETS_CACHE, "sbert_entail")) / _FILE
+        self.path = (folder or Path(constants.HF_ASSETS_CACHE, "sbert_entail")) / _FILE
         self._today, self._is_usable = datetime.date.today().toordinal(), True
         with self._failure_reported():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.touch(mode=0o600)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(mode=0o600)
             with self._transaction() as database:
                 database.execute("CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, used INTEGER, answer BLOB)")
                 database.execute("DELETE FROM answers WHERE used < ?", [self._today - _DAYS_KEPT])
@@ -74,7 +74,7 @@ class Cache:
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with contextlib.closing(sqlite3.connect(self._path, _SECONDS_TO_WAIT)) as database, database:
+        with contextlib.closing(sqlite3.connect(self.path, _SECONDS_TO_WAIT)) as database, database:
             yield database
 
     @contextlib.contextmanager
@@ -83,7 +83,7 @@ class Cache:
             yield
         except (OSError, sqlite3.Error) as error:
             self._is_usable = False
-            logger.warning("Going on without the cache %s: %s. If it is damaged, delete it.", self._path, error)
+            logger.warning("Going on without the cache %s: %s. If it is damaged, delete it.", self.path, error)
 
 
 class _Cached:

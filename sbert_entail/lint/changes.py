@@ -5,12 +5,14 @@ from __future__ import annotations
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sbert_entail.core.errors import DataError
 from sbert_entail.data.statements import Statement
 from sbert_entail.lint.findings import Origins, repository_path
-from sbert_entail.search.results import Id
+from sbert_entail.search.results import Id, Pair, Results
 
 
 def commit_of(revision: str) -> str:
@@ -38,6 +40,19 @@ def changed_since(commit: str, origins: Origins, read: Callable[[str], Iterable[
         for id_, now in origins.items()
         if now.file not in unchanged_files and (now.file, now.text, now.context) not in earlier
     ]
+
+
+def at_changed_places(pairs: Results[Pair], changed: set[Id], store: Any) -> Results[Pair]:
+    """Each pair with a changed statement second. Of a statement that stands in several places, a changed copy is named."""
+
+    def changed_copy(fact: Any) -> Any:
+        return next((store.get(id_) for id_ in (fact.id, *fact.copies) if id_ in changed), fact)
+
+    def moved(pair: Pair) -> Pair:
+        first, second = sorted(map(changed_copy, (pair.first, pair.second)), key=lambda fact: fact.id in changed)
+        return replace(pair, first=first, second=second)
+
+    return pairs.converted(moved)
 
 
 def _statements_in(content: bytes, name: str, read: Callable[[str], Iterable[Statement]]) -> list[Statement]:

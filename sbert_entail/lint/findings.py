@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,3 +87,11 @@ def repository_path(file: str) -> str:
     """A file's path from the top of the repository, as code hosts name it. One outside it stays absolute."""
     path, top = Path(os.path.abspath(os.path.expanduser(file))), repository_top()
     return (path.relative_to(top) if path.is_relative_to(top) else path).as_posix()
+
+
+def patterns_for(files: Iterable[Path], sources: Sequence[str]) -> Iterator[str]:
+    """Patterns that leave the check's own files, such as its baseline, out of the folders that it reads."""
+    folders = [Path(source).expanduser().resolve() for source in sources if os.path.isdir(os.path.expanduser(source))]
+    for file in map(Path.resolve, files):
+        for folder in filter(file.is_relative_to, folders):
+            yield "/" + re.sub(r"[^\w/]", r"\\\g<0>", file.relative_to(folder).as_posix())
