@@ -7,12 +7,14 @@ import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sbert_entail.core.errors import DataError
-from sbert_entail.data.statements import Statement
 from sbert_entail.lint.findings import Origins, repository_path
-from sbert_entail.search.results import Id, Pair, Results
+
+if TYPE_CHECKING:
+    from sbert_entail.data.statements import Statement
+    from sbert_entail.search.results import Id, Pair, Results
 
 
 def commit_of(revision: str) -> str:
@@ -43,7 +45,7 @@ def changed_since(commit: str, origins: Origins, read: Callable[[str], Iterable[
 
 
 def at_changed_places(pairs: Results[Pair], changed: set[Id], store: Any) -> Results[Pair]:
-    """Each pair with a changed statement second. Of a statement that stands in several places, a changed copy is named."""
+    """Each pair with a changed statement second. If a statement has copies, it is the copy that has changed."""
 
     def changed_copy(fact: Any) -> Any:
         return next((store.get(id_) for id_ in (fact.id, *fact.copies) if id_ in changed), fact)

@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
-from sbert_entail.data import statements
-from sbert_entail.data.folders import SkippedFile
-from sbert_entail.search.results import Id, Pair, Results, Statement
+if TYPE_CHECKING:
+    from sbert_entail.data import statements
+    from sbert_entail.data.folders import SkippedFile
+    from sbert_entail.search.results import Id, Pair, Results, Statement
 
 # For each id that was searched, the statement as it was read from a file. They are in the order of reading.
-Origins = Mapping[Id, statements.Statement]
+Origins: TypeAlias = "Mapping[Id, statements.Statement]"
 
 
 @dataclass(frozen=True)

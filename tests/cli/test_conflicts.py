@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("onnx_model", "judge")
 @pytest.fixture
 def docs():
     Path("docs/team").mkdir(parents=True)
-    Path("docs/office.md").write_text(f"# Dogs are banned\n\n{OTHERS[0]}\nDogs are **allowed** in the building.\n")
+    Path("docs/office.md").write_text(f"# Office rules\n\n{OTHERS[0]}\nDogs are **allowed** in the building.\n")
     Path("docs/team/<b>.txt").write_text(f"{OTHERS[1]} {FORBIDDEN}\n")
     Path("docs/index.json").write_text("{}")
     return "docs"
@@ -38,6 +38,7 @@ def test_a_plain_file_keeps_its_json_keys(cli):
 def test_documents_are_reported_by_file_and_line(cli, docs):
     (pair,) = cli("conflicts", docs, "--json").json["conflicts"]
     assert pair["first"].items() >= {"file": "docs/office.md", "line": 4, "id": 4, "text": ALLOWED}.items()
+    assert pair["first"]["context"] == "Office rules"
     assert cli("conflicts", docs, "--within", "file", "--json").json["conflicts"] == []
     lines = cli("search", "docs/office.md", "docs/team", ALLOWED, "--threshold", 0.5).out.splitlines()
     assert [line.split(maxsplit=2)[1:] for line in lines[2:]] == [["docs/team/<b>.txt:1", FORBIDDEN]]
@@ -50,8 +51,8 @@ def test_the_page_marks_differences_and_fail_sets_the_status(cli, docs):
     page = Path("report.html").read_text()
     assert "Dogs are <mark>not</mark> allowed" in page
     assert "docs/team/&lt;b&gt;.txt:1" in page
-    assert cli("search", docs, OTHERS[2], "--html", "report.html", "--fail").status == 0
-    assert "Nothing was found" in Path("report.html").read_text()
+    assert cli("search", docs, OTHERS[2], "--html", "report.html", "--fail").status == 4  # For index.json.
+    assert "Nothing was found in what was checked" in Path("report.html").read_text()
     assert "--overwrite" in cli("conflicts", "docs/team", "--html", "docs/office.md").error
 
 

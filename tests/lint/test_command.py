@@ -81,7 +81,11 @@ def test_a_baseline_of_format_1_opens(cli):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("My notes", "damaged"), ('{"format_version": 1, "accepted": [3]}', "damaged"), ('{"format_version": 9}', "newer")],
+    [
+        ("My notes", "damaged"),
+        ('{"format_version": 1, "accepted": [3]}', "damaged"),
+        ('{"format_version": 9}', "newer"),
+    ],
 )
 def test_what_is_no_baseline_is_neither_trusted_nor_replaced(cli, content, message):
     Path("known.json").write_text(content)

@@ -40,10 +40,10 @@ def test_each_statement_is_shown_in_its_context(tab):
     show(tab, Results([Places(origins).finding(pair)], more=2))
 
     first, second = tab.locator(".side").all()
-    lines = ["a.md:3", "Server > Ports", f"It speaks HTTP. It listens on port 80. Never send {MARKUP}."]
+    lines = ["a.md:3", "Server > Ports", "It speaks HTTP.", "It listens on port 80.", f"Never send {MARKUP}."]
     assert first.inner_text().split("\n\n") == lines
     assert first.locator("mark").all_inner_texts() == ["80"]
-    assert second.locator(".beside").all_inner_texts() == ["", ""]
+    assert second.locator(".quiet").all_inner_texts() == ["", ""]
     assert "2 more are not shown" in tab.inner_text("body")
     assert (tab.title(), tab.locator("img").count()) == ("Conflicts", 0)
     assert first.bounding_box()["y"] == second.bounding_box()["y"]
