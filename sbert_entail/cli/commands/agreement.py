@@ -10,11 +10,7 @@ import click
 
 from sbert_entail.annotation import agreement_report, load_judgements
 from sbert_entail.cli.findings import check_report_path, html_options
-from sbert_entail.cli.options import (
-    count_option,
-    data_options,
-    labels_option,
-)
+from sbert_entail.cli.options import count_option, data_options, labels_option
 from sbert_entail.cli.parsing import Options, command
 from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json, print_section

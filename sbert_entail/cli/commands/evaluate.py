@@ -9,13 +9,7 @@ import click
 
 from sbert_entail.annotation.reading import read_judgements
 from sbert_entail.cli.models import embeddings_name, load_predictor, load_torch_model
-from sbert_entail.cli.options import (
-    data_options,
-    data_request,
-    judge_flag,
-    labels_option,
-    model_options,
-)
+from sbert_entail.cli.options import data_options, data_request, judge_flag, labels_option, model_options
 from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json, print_report, print_section

@@ -7,10 +7,7 @@ from typing import TextIO
 import click
 
 from sbert_entail.cli.models import load_torch_model, wants_judge
-from sbert_entail.cli.options import (
-    model_option,
-    revision_option,
-)
+from sbert_entail.cli.options import model_option, revision_option
 from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.paths import OUTPUT
 from sbert_entail.cli.printing import print_json

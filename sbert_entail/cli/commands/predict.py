@@ -15,12 +15,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from sbert_entail.cli.models import embeddings_name, load_predictor, load_torch_model
-from sbert_entail.cli.options import (
-    data_options,
-    data_request,
-    judge_flag,
-    model_options,
-)
+from sbert_entail.cli.options import data_options, data_request, judge_flag, model_options
 from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.paths import INPUT, OUTPUT, refuse_to_overwrite
 from sbert_entail.cli.printing import print_json, write_rows

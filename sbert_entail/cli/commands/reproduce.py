@@ -9,13 +9,7 @@ from typing import TextIO
 
 import click
 
-from sbert_entail.cli.options import (
-    count_option,
-    data_options,
-    data_request,
-    folder_options,
-    labels_option,
-)
+from sbert_entail.cli.options import count_option, data_options, data_request, folder_options, labels_option
 from sbert_entail.cli.parsing import Options, Several, command
 from sbert_entail.cli.paths import INPUT, OUTPUT
 from sbert_entail.cli.printing import print_json

@@ -9,10 +9,7 @@ from typing import TextIO
 import click
 
 from sbert_entail.annotation.sheets import COLUMNS, distinct, sheet_rows, write_workbook
-from sbert_entail.cli.options import (
-    data_options,
-    data_request,
-)
+from sbert_entail.cli.options import data_options, data_request
 from sbert_entail.cli.parsing import Options, Several, command, flag
 from sbert_entail.cli.paths import INPUT, OUTPUT
 from sbert_entail.cli.printing import print_json, write_rows

@@ -10,13 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from sbert_entail.annotation.reading import read_judgements
-from sbert_entail.cli.options import (
-    count_option,
-    data_options,
-    data_request,
-    labels_option,
-    revision_option,
-)
+from sbert_entail.cli.options import count_option, data_options, data_request, labels_option, revision_option
 from sbert_entail.cli.parsing import Command, Options, Several, flag
 from sbert_entail.cli.paths import INPUT, OUTPUT
 from sbert_entail.cli.printing import print_json, print_report

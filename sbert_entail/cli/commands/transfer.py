@@ -9,10 +9,7 @@ import click
 
 from sbert_entail import ready_made
 from sbert_entail.cli.models import load_predictor
-from sbert_entail.cli.options import (
-    folder_options,
-    model_options,
-)
+from sbert_entail.cli.options import folder_options, model_options
 from sbert_entail.cli.parsing import Options, Several, command
 from sbert_entail.cli.printing import print_json, print_table
 from sbert_entail.core.terminal import percent, printable
