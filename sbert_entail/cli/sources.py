@@ -65,7 +65,7 @@ class Source:
     is_index: bool = False
 
 
-def source_options(top_k: int, default_threshold: str) -> Decorator:
+def source_options(top_k: int, default_threshold: str = "0.5") -> Decorator:
     """The flags that ``open_source`` reads."""
     return together(
         count_option("--top-k", "The most results to show.", default=top_k),
@@ -93,9 +93,9 @@ def source_options(top_k: int, default_threshold: str) -> Decorator:
 
 @contextlib.contextmanager
 def open_source(
-    paths: list[str], options: Options, default_threshold: float | None, cache: Cache | None = None
+    paths: list[str], options: Options, default_threshold: float = 0.5, cache: Cache | None = None
 ) -> Iterator[Source]:
-    """With ``--fail`` the threshold is 0.5 unless one is given, and having no statements is an error.
+    """With ``--fail``, having no statements is an error.
 
     ``cache`` keeps the vectors and the verdicts of files between runs.
     """
@@ -113,8 +113,7 @@ def open_source(
             source = _of_files(paths, options, stack, cache)
         if not source.count:
             _note_empty(source, options)
-        usual = 0.5 if options.fail else default_threshold
-        threshold = usual if options.threshold is None else options.threshold
+        threshold = default_threshold if options.threshold is None else options.threshold
         source.arguments |= {"top_k": options.top_k, "threshold": threshold}
         yield source
 

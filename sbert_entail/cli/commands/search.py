@@ -36,7 +36,7 @@ _TITLES = {"contradicting": "What contradicts", "entailing": "What entails", "en
 )
 @fail_option("anything is found")
 @findings.html_options
-@source_options(top_k=10, default_threshold="none, or 0.5 with --fail")
+@source_options(top_k=10)
 def search(options: Options, results: TextIO) -> None:
     """Find what contradicts a query, entails it or follows from it.
 
@@ -45,7 +45,7 @@ def search(options: Options, results: TextIO) -> None:
     """
     findings.check_report_path(options)
     paths, queries = _paths_and_queries(options.queries)
-    with open_source([options.source, *paths], options, default_threshold=None) as source:
+    with open_source([options.source, *paths], options) as source:
         hit_lists = getattr(source.statements, options.relation)(queries, **source.arguments)
     found, title, unit = list(zip(queries, hit_lists, strict=True)), _TITLES[options.relation], source.unit
     gaps = findings.gaps_as_json(hit_lists, source.skipped)

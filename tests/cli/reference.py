@@ -1,4 +1,4 @@
-"""Makes docs/commands.md from the commands' help: ``python -m sbert_entail.cli.reference > docs/commands.md``."""
+"""Makes docs/commands.md from the commands' help: ``python -m tests.cli.reference > docs/commands.md``."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from sbert_entail.cli.main import program
 _START = f"""\
 # Commands
 
-<!-- Made by: python -m sbert_entail.cli.reference > docs/commands.md -->
+<!-- Made by: python -m tests.cli.reference > docs/commands.md -->
 
 `sbert-entail COMMAND --help` prints each section of this page, and `python -m sbert_entail` is the same program.
 
