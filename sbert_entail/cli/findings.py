@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -52,7 +53,7 @@ def place(statement: Statement, unit: str) -> str:
     if unit == "id":
         return str(statement.id)
     table_id = getattr(statement, "metadata", {}).get("table_id")
-    return str(statement.id).partition(" #")[0] + (f" ({table_id})" if table_id else "")
+    return re.sub(r" #\d+$", "", str(statement.id)) + (f" ({table_id})" if table_id else "")
 
 
 def as_json(statement: Statement, unit: str) -> dict[str, Any]:

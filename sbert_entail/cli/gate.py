@@ -1,7 +1,5 @@
 """``--fail``: the one rule by which a command passes or fails a check in CI."""
 
-from __future__ import annotations
-
 import click
 
 from sbert_entail.cli.parsing import Decorator, Options, flag

@@ -1,7 +1,5 @@
 """The entry point: chooses a command, and turns the errors that a user can mend into one line."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import logging

@@ -1,7 +1,5 @@
 """What every command adds to Click: ``--json``, flags with several values, and outputs that are never inputs."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import sys
@@ -11,7 +9,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from sbert_entail.cli.paths import Input, Output, refuse_to_replace_inputs
+from sbert_entail.cli.paths import INPUT, Output, refuse_to_replace_inputs
 
 # A command's flags and arguments, by their names.
 Options: TypeAlias = SimpleNamespace
@@ -65,12 +63,13 @@ class Command(click.Command):
         return super().parse_args(ctx, [*flags, "--", *arguments])
 
     def invoke(self, ctx: click.Context) -> None:
-        def given(kind: type) -> list[tuple[Any, Any]]:
-            values = [(one.type, ctx.params[str(one.name)]) for one in self.get_params(ctx) if type(one.type) is kind]
-            return [(type_, path) for type_, value in values for path in _each(value)]
-
-        inputs = [path for _, path in given(Input)]
-        refuse_to_replace_inputs(given(Output), inputs, overwrite=ctx.params.get("overwrite", False))
+        inputs, outputs = [], []
+        for parameter in self.get_params(ctx):
+            if (value := ctx.params.get(str(parameter.name))) and parameter.type is INPUT:
+                inputs += value if isinstance(value, tuple) else [value]
+            elif value and isinstance(parameter.type, Output):
+                outputs.append((parameter.type, value))
+        refuse_to_replace_inputs(outputs, inputs, overwrite=ctx.params.get("overwrite", False))
         assert self.callback is not None
         results = sys.stdout
         with contextlib.redirect_stdout(sys.stderr):  # Libraries print their progress.
@@ -95,7 +94,3 @@ def together(*decorators: Decorator) -> Decorator:
         return function
 
     return decorate
-
-
-def _each(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else () if value is None else (value,)

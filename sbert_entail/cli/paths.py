@@ -1,10 +1,7 @@
 """The types of what a command reads and writes, and the rule between them: no output may be an input."""
 
-from __future__ import annotations
-
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -39,11 +36,6 @@ class Output(click.ParamType):
 
 
 INPUT, OUTPUT = Input(), Output()
-
-
-def looks_like_a_path(word: str) -> bool:
-    """For an argument that is either a path or a sentence: it exists, or is one word with a slash or a suffix."""
-    return os.path.exists(os.path.expanduser(word)) or bool(re.fullmatch(r"\S*([/\\]\S*|\.[a-z]\w*)", word))
 
 
 def refuse_to_replace_inputs(outputs: Sequence[tuple[Output, Path]], inputs: Sequence[str], *, overwrite: bool) -> None:

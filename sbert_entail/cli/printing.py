@@ -1,7 +1,5 @@
 """Results for a terminal, a spreadsheet or another program. In each, a user's text stays text."""
 
-from __future__ import annotations
-
 import csv
 import json
 import math

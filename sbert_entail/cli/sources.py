@@ -26,14 +26,15 @@ from sbert_entail.cli.options import (
 )
 from sbert_entail.cli.parsing import Decorator, Options, flag, together
 from sbert_entail.cli.paths import OUTPUT
+from sbert_entail.data.documents import DOCUMENT_FORMATS
 from sbert_entail.data.folders import Reading, SkippedFile
 from sbert_entail.data.statements import STATEMENT_FORMATS, Statement, read_sources
-from sbert_entail.data.streams import MARKDOWN_SUFFIXES
 
 if TYPE_CHECKING:
     from sbert_entail.facts.store import FactStore
     from sbert_entail.lint.cache import Cache
     from sbert_entail.search.index import EntailmentIndex
+    from sbert_entail.search.judges import Judges
     from sbert_entail.search.results import Id
 
 logger = logging.getLogger(__name__)
@@ -164,8 +165,7 @@ def _of_store(store: FactStore, options: Options) -> Source:
 def _of_saved_index(path: str, options: Options) -> Source:
     from sbert_entail.search.index import EntailmentIndex
 
-    is_model_given = options.model or options.revision
-    index = EntailmentIndex.load(path, load_model(options) if is_model_given else None)
+    index = EntailmentIndex.load(path, load_model(options) if options.model or options.revision else None)
     if options.device and hasattr(index.model, "to"):
         index.model.to(options.device)
     return _of_index(path, index, "id", options)
@@ -190,19 +190,16 @@ def _of_files(paths: list[str], options: Options, stack: contextlib.ExitStack, c
 
     if options.save:
         check_target(options.save, own=None, overwrite=options.overwrite)
-    model = load_model(options)
+    model: Any = load_model(options)
     if options.exact or options.save or model.topic_map is None:
         index = EntailmentIndex(model)
         index.add(texts, ids=ids, contexts=contexts, batch_size=options.batch_size)
         source = _of_index(name, index, "id" if unit == "file" else unit, options)
     else:
-        judges = load_judges(options)
-        store = (
-            FactStore(model=cache.model(model), judge=cache.judges(judges))
-            if cache
-            else FactStore(model=model, judge=judges)
-        )
-        stack.enter_context(store)
+        judges: Judges | bool = load_judges(options)
+        if cache:
+            model, judges = cache.model(model), cache.judges(judges)
+        store = stack.enter_context(FactStore(model=model, judge=judges))
         store.add(texts, ids, list(map(_metadata, found)), contexts=contexts, batch_size=options.batch_size)
         source = Source(name, store, unit, len(found))
     source.skipped, source.origins = found.skipped, dict(zip(ids, found, strict=True))
@@ -210,9 +207,12 @@ def _of_files(paths: list[str], options: Options, stack: contextlib.ExitStack, c
 
 
 def _ids(found: Reading[Statement], paths: list[str]) -> tuple[str, Sequence[Id]]:
-    """Ids that say where each statement is: line numbers for one list or table, or else such as ``docs/a.md:12``."""
+    """Ids that say where each statement is: line numbers for one list or table, or else such as ``docs/a.md:12``.
+
+    The second sentence of that line is ``docs/a.md:12 #2``.
+    """
     numbers, path = [one.number for one in found], Path(paths[0]).expanduser()
-    is_one_list = len(paths) == 1 and not (path.is_dir() or path.suffix.lower() in MARKDOWN_SUFFIXES)
+    is_one_list = len(paths) == 1 and not (path.is_dir() or path.suffix.lower()[1:] in DOCUMENT_FORMATS)
     if found and is_one_list and len(set(numbers)) == len(numbers):
         return found[0].unit, numbers
     ids, seen = [], Counter[str]()

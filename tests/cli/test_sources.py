@@ -96,7 +96,8 @@ def test_where_follows_the_store_s_rule(cli, command):
 
 def test_a_mistyped_source_is_not_taken_for_a_query(cli):
     write("a.txt", *OTHERS)
-    assert "does not exist" in gate(cli, "search", "a.txt", "docs/b.md").error
+    for mistyped in ("docs/b.md", "dcos"):
+        assert "does not exist" in gate(cli, "search", "a.txt", mistyped).error
     assert "not a query" in cli("search", "a.txt", write("b.txt", LOCKED), "--fail").error
 
 

@@ -1,7 +1,5 @@
 """``sbert-entail download``."""
 
-from __future__ import annotations
-
 from typing import TextIO
 
 import click

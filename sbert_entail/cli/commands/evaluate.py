@@ -1,7 +1,5 @@
 """``sbert-entail evaluate``."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any, TextIO
 

@@ -1,7 +1,5 @@
 """``sbert-entail push``."""
 
-from __future__ import annotations
-
 from typing import Any, TextIO
 
 import click
@@ -25,6 +23,7 @@ def push(options: Options, results: TextIO) -> None:
 
     The token comes from `hf auth login` or HF_TOKEN.
     """
+    from sbert_entail import Judge, OnnxEntailmentModel
     from sbert_entail.runtime.exported import is_exported
 
     arguments: dict[str, Any] = {
@@ -33,14 +32,9 @@ def push(options: Options, results: TextIO) -> None:
         "exist_ok": options.overwrite,
         "revision": options.revision,
     }
-    if wants_judge(options):
-        from sbert_entail.runtime.judge import Judge
-
-        url = Judge(options.model, device="cpu").push_to_hub(options.repo, license=options.license, **arguments)
-    elif is_exported(options.model):
-        from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
-
-        url = OnnxEntailmentModel(options.model).push_to_hub(options.repo, license=options.license, **arguments)
+    if (is_judge := wants_judge(options)) or is_exported(options.model):
+        opened = Judge(options.model, device="cpu") if is_judge else OnnxEntailmentModel(options.model)
+        url = opened.push_to_hub(options.repo, license=options.license, **arguments)
     else:
         from sbert_entail.model.entailment_model import EntailmentModel
 

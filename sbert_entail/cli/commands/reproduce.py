@@ -1,7 +1,5 @@
 """``sbert-entail reproduce``."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import os

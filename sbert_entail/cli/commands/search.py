@@ -12,7 +12,7 @@ import click
 from sbert_entail.cli import findings
 from sbert_entail.cli.gate import apply_gate, fail_option
 from sbert_entail.cli.parsing import Options, command
-from sbert_entail.cli.paths import INPUT, looks_like_a_path
+from sbert_entail.cli.paths import INPUT
 from sbert_entail.cli.printing import print_json
 from sbert_entail.cli.sources import Source, open_source, source_options
 from sbert_entail.core.texts import clean_text
@@ -79,9 +79,9 @@ def _write_page(options: Options, source: Source, found: list[tuple[str, Results
 
 
 def _paths_and_queries(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """More sources may come before the queries. A mistyped one must not pass for a query."""
-    paths = list(itertools.takewhile(looks_like_a_path, words[:-1]))
+    """More sources may come before the queries. A single word is one, so that a mistyped name is an error."""
+    paths = list(itertools.takewhile(lambda word: os.path.exists(word) or len(word.split()) == 1, words[:-1]))
     queries = words[len(paths) :]
-    if files := [text for text in queries if looks_like_a_path(text) and os.path.exists(text)]:
+    if files := [text for text in queries if os.path.exists(text)]:
         raise ValueError(f"{files[0]} is a path, not a query. Give the sources first, and then a statement in quotes.")
     return paths, [clean_text(text, "text", f"Query {number}", "query") for number, text in enumerate(queries, 1)]

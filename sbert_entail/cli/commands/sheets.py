@@ -1,7 +1,5 @@
 """``sbert-entail sheets``."""
 
-from __future__ import annotations
-
 import logging
 import re
 from typing import TextIO

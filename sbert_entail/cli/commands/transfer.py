@@ -1,7 +1,5 @@
 """``sbert-entail transfer``."""
 
-from __future__ import annotations
-
 import logging
 from typing import Any, TextIO
 
