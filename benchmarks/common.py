@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import gzip
 import json
 import os
 import platform
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sbert_entail import load_pairs
-from sbert_entail.training.recipe import load_recipe
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -33,10 +35,38 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return options
 
 
+def run_jobs(
+    arguments: argparse.ArgumentParser, runner: str, jobs: Mapping[str, Callable[..., dict[str, Any]]]
+) -> None:
+    """Run the jobs that the command line names. Each gets the options, and its result is ``RUNNER-JOB.json``."""
+    about = " ".join(f"{name}: {(job.__doc__ or '').splitlines()[0]}" for name, job in jobs.items())
+    arguments.add_argument("jobs", nargs="+", choices=jobs, metavar="JOB", help=about.replace("%", "%%"))
+    options = arguments.parse_args()
+    for name in options.jobs:
+        write_result(options.results, f"{runner}-{name}", jobs[name](options))
+
+
+def read_set(data: Path, name: str) -> list[dict[str, Any]]:
+    """The rows of a public set, such as ``mnli/train``, in the folder that README.md describes."""
+    with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
+
+
+def in_turns(rounds: int, **contenders: Callable[[int], Any]) -> dict[str, float]:
+    """The median seconds of each, when they take turns."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for turn in range(rounds):
+        for name, work in contenders.items():
+            start = time.perf_counter()
+            work(turn)
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times) for name, times in seconds.items()}
+
+
 def sample(snli: str, count: int, split: str = "train") -> Dataset:
     """The pairs that ``--max-train count`` takes. 0 is all."""
     pairs = load_pairs(snli, split)
-    return pairs.select(random.Random(load_recipe().seed).sample(range(len(pairs)), count)) if count else pairs
+    return pairs.select(random.Random(0).sample(range(len(pairs)), count)) if count else pairs
 
 
 @dataclass

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from sbert_entail.core.head import HEAD_FILE
 from sbert_entail.data.pairs import NamedPairs, read_named
 from sbert_entail.data.sources import Request
 from sbert_entail.model.adapters import difference, save_difference
-from sbert_entail.model.card import FACTS_FILE
+from sbert_entail.model.card import FACTS_FILE, write_card
 from sbert_entail.model.entailment_model import projection_of
 from sbert_entail.ready_made import WEIGHTS_FILE, ReadyMade
 from sbert_entail.training.adapter import add_adapter, apply_adapter, remove_adapter
@@ -44,7 +45,6 @@ TOPIC_WEIGHT = 3.0
 # More of that pass helps search and changed values, and costs MultiNLI and negated antonyms.
 TOPIC_PASS_SHARE = 0.7
 FOLDER = ReadyMade("embeddings").folder
-RESULTS = ROOT / "benchmarks" / "results"
 
 Builder = Callable[[Recipe, Run], tuple[EntailmentModel, EntailmentLoss]]
 
@@ -121,15 +121,22 @@ def last_passes(start: Path, data: Path, runs: Path) -> EntailmentModel:
     dev = dev_pairs(data)
     if not with_map.exists():
         model, summary = train_pass("broad-pass", start, parts, dev, runs, with_open_adapter)
-        write_result(RESULTS, "ready-made-broad-pass", summary)
+        write_result(runs, "broad-pass", summary)
         fit_to_base(model, base_model(), data)
         model.save(str(with_map))
     model, summary = train_pass("topic-pass", with_map, for_topic_pass(parts, data), dev, runs, with_topic_loss)
     blend(model, EntailmentModel(with_map, device="cpu"), TOPIC_PASS_SHARE, base_model(), RANK)
     only_temperature = load_recipe(overrides={"calibrate": True})
     summary |= calibrate_and_evaluate(model, only_temperature, dev, runs / "topic-pass")
-    write_result(RESULTS, "ready-made-topic-pass", summary)
+    write_result(runs, "topic-pass", summary)
     return model
+
+
+def write_model_card() -> None:
+    model = EntailmentModel.pretrained()
+    with tempfile.TemporaryDirectory() as folder:
+        write_card(model, model.head, Path(folder), replaces=Path(folder), load_as=None)
+        shutil.copy(Path(folder, "README.md"), ROOT / "model_cards" / "ready-made.md")
 
 
 if __name__ == "__main__":
@@ -146,3 +153,4 @@ if __name__ == "__main__":
     for name in (HEAD_FILE, FACTS_FILE):
         shutil.copy(options.runs / "topic-pass" / name, FOLDER)
     write_topic_map(options.data)
+    write_model_card()

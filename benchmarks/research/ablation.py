@@ -1,27 +1,33 @@
-"""What each option of the ready-made recipe adds, and how encoders compare: small, frozen runs on dev data."""
+"""What each option of the recipe everyday-search adds, and how encoders compare: small, frozen runs on dev data."""
 
 from __future__ import annotations
 
 import argparse
+import json
 import random
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import parser, write_result
-from everyday import SWAPS, Suite, calibration_error, labels_of, pairs_of, share
-from frozen_runs import FrozenRuns
-from scorers import Ours
+from datasets import Dataset, concatenate_datasets
 
+from benchmarks.common import parser, write_result
+from benchmarks.research.frozen_runs import FrozenRuns
+from benchmarks.support.scorers import Ours
+from benchmarks.support.suite import SWAPS, Suite, calibration_error, labels_of, pairs_of, share
 from sbert_entail.core.labels import LABELS
-from sbert_entail.data.pairs import LabelledPairs, read_named
+from sbert_entail.data.pairs import LabelledPairs, NamedPairs, read_named
 from sbert_entail.data.sources import Request
 from sbert_entail.evaluation.evaluator import score_pairs
 from sbert_entail.training.calibration import calibrate
+from sbert_entail.training.columns import as_dataset
 from sbert_entail.training.mixture import Mixture
-from sbert_entail.training.recipe import load_recipe
+from sbert_entail.training.recipe import Recipe, load_recipe
+from sbert_entail.training.replay import as_labelled
+from sbert_entail.training.teacher import Teacher
+from shipped.edits.write import TEACHER, confirmed, minimal_pairs
 
-SMALL = {"max_train": 6000, "minimal_pairs": 500, "word_swaps": 900, "projection": 512, "save_steps": 10**6}
+SMALL = {"max_train": 6000, "replay": 0, "projection": 512, "save_steps": 10**6}
 SMALL |= {"freeze_encoder": True, "lora_rank": 0, "batch_size": 48, "calibrate_bias": 1}
 VARIANTS: dict[str, dict[str, Any]] = {
     "whole": {},
@@ -30,13 +36,21 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no unrelated_weight or ranking_weight": {"unrelated_weight": 0, "ranking_weight": 0},
     "no ranking_weight": {"ranking_weight": 0},
     "no ranking_scale or ranking_margin": {"ranking_scale": 1, "ranking_margin": 0},
-    "no mine": {"mine": False},
     "no self_weight": {"self_weight": 0},
-    "no minimal_pairs": {"minimal_pairs": 0},
-    "no word_swaps": {"word_swaps": 0},
+    "no minimal_pairs": {},
+    "no word_swaps": {},
+    "replay in place of edits": {"replay": 0.33},
+    "no edits or replay": {},
     "no calibrate": {"calibrate": False, "calibrate_bias": 0},
     "scale 6": {"scale": 6},
-    "distil_weight 0.5": {"distil_weight": 0.5},
+    "distil_weight 0.5": {"distil_weight": 0.5, "teacher": TEACHER},
+}
+# How many families of minimal pairs and of word swaps a variant gets, if not the usual 500 and 900.
+EDITS = {
+    "no minimal_pairs": (0, 900),
+    "no word_swaps": (500, 0),
+    "replay in place of edits": (0, 0),
+    "no edits or replay": (0, 0),
 }
 ROWS, FOR_CALIBRATION = 3000, 600
 
@@ -71,26 +85,37 @@ class Cases:
         }
 
 
+def training_pairs(name: str, recipe: Recipe, sources: list[NamedPairs]) -> Dataset:
+    pairs, counts = Mixture(recipe, sources).to_dataset(), EDITS.get(name, (500, 900))
+    if not any(counts):
+        return pairs
+    sentences = [text for source in sources for text in (*source.pairs.premises, *source.pairs.hypotheses)]
+    edited = as_labelled(confirmed(minimal_pairs(sentences, *counts, recipe.seed), Teacher(TEACHER)))
+    return concatenate_datasets([pairs, as_dataset(edited.premises, edited.hypotheses, edited.as_targets())])
+
+
 def run(options: argparse.Namespace) -> None:
     cases = Cases(Suite(options.data, dev=True))
     sources = [read_named(str(options.data / name), Request({})) for name in ("mnli", "snli")]
     recipes = {name: load_recipe("everyday-search", SMALL | VARIANTS[name]) for name in options.only}
-    mixtures = {name: Mixture(recipe, sources) for name, recipe in recipes.items()}
-    texts = [*cases.texts, *(text for pairs in mixtures.values() for text in pairs.premises + pairs.hypotheses)]
-    results = {}
+    pairs = {name: training_pairs(name, recipe, sources) for name, recipe in recipes.items()}
+    texts = [*cases.texts, *(text for rows in pairs.values() for text in (*rows["premise"], *rows["hypothesis"]))]
+    title = f"ablation-{Path(options.encoder).name}"
+    earlier = options.results / f"{title}.json"  # The variants that --only leaves out keep their figures.
+    results = json.loads(earlier.read_bytes()) if earlier.exists() else {}
     with FrozenRuns(options.encoder, recipes[options.only[0]], texts) as runs:
         for name, recipe in recipes.items():
-            model = runs.train(recipe, mixtures[name].to_dataset(), recipe.seed + (name == "another seed"))
+            model = runs.train(recipe, pairs[name], recipe.seed + (name == "another seed"))
             if recipe.calibrate:
                 scores = score_pairs(model, cases.calibration)
                 calibrate(model.head, scores, cases.calibration, bias=recipe.calibrate_bias)
             results[name] = cases.measure(Ours(model))
-            write_result(options.results, f"ablation-{Path(options.encoder).name}", results)
+            write_result(options.results, title, results)
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--data", type=Path, required=True, help="the folder of public sets that the docs describe")
+    arguments.add_argument("--data", type=Path, required=True, help="the folder of public sets")
     arguments.add_argument("--encoder", default=load_recipe().model)
     arguments.add_argument("--only", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     run(arguments.parse_args())

@@ -13,8 +13,9 @@ from transformers import set_seed
 
 from sbert_entail import EntailmentLoss, EntailmentModel, EntailmentTrainer
 from sbert_entail.model.entailment_model import projection_of
-from sbert_entail.training.arguments import build_arguments, set_warmup
+from sbert_entail.training.arguments import build_arguments
 from sbert_entail.training.frozen import frozen_encoder
+from sbert_entail.training.loop import run_trainer
 from sbert_entail.training.recipe import Recipe
 from sbert_entail.training.starting_model import LOSS_SETTINGS
 
@@ -31,7 +32,7 @@ class FrozenRuns(contextlib.ExitStack):
     def __enter__(self) -> Self:
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.enter_context(contextlib.redirect_stdout(sys.stderr))
-        arguments = build_arguments(self._recipe, self._folder, has_eval=False, report_to=())
+        arguments = build_arguments(self._recipe, self._folder)
         self._model = self.enter_context(frozen_encoder(self._model, self._texts, arguments))
         return self
 
@@ -42,8 +43,7 @@ class FrozenRuns(contextlib.ExitStack):
         model.remove_head()
         projection_of(model).linear.reset_parameters()
         loss = EntailmentLoss(model, scale=recipe.scale, **{key: getattr(recipe, key) for key in LOSS_SETTINGS})
-        arguments = build_arguments(recipe, self._folder, has_eval=False, report_to=())
+        arguments = build_arguments(recipe, self._folder)
         arguments.save_strategy, arguments.seed = "no", seed
-        set_warmup(arguments, recipe, len(pairs))
-        EntailmentTrainer(model, arguments, pairs, loss=loss).train()
+        run_trainer(EntailmentTrainer(model, arguments, pairs, loss=loss), recipe)
         return model

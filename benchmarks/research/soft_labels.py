@@ -9,9 +9,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from common import parser, write_result
-from frozen_runs import FrozenRuns
-
+from benchmarks.common import parser, write_result
+from benchmarks.research.frozen_runs import FrozenRuns
 from sbert_entail.annotation import load_judgements
 from sbert_entail.annotation.judgements import JudgedPair, Judgements
 from sbert_entail.evaluation import evaluate_judgements
@@ -75,5 +74,5 @@ def run(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--data", type=Path, required=True, help="the folder of public sets that the docs describe")
+    arguments.add_argument("--data", type=Path, required=True, help="the folder of public sets")
     run(arguments.parse_args())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from sentence_transformers import SentenceTransformer, SentenceTransformerTraine
 from sentence_transformers.sentence_transformer.losses import SoftmaxLoss
 from transformers import set_seed
 
+from benchmarks.common import sample
 from sbert_entail.model.packing import embed_together
 from sbert_entail.training.arguments import choose_precision
-from sbert_entail.training.recipe import Recipe
+from sbert_entail.training.recipe import load_recipe
 
 
 def matching(p: torch.Tensor, h: torch.Tensor) -> torch.Tensor:
@@ -29,7 +31,8 @@ class PackedSoftmaxLoss(SoftmaxLoss):
         return self.loss_fct(self.classifier(matching(embedded.premises, embedded.hypotheses)), labels)
 
 
-def build(recipe: Recipe, pairs: Dataset, folder: Path, *, packed: bool) -> SentenceTransformerTrainer:
+def build(pairs: Dataset, folder: Path, *, packed: bool) -> SentenceTransformerTrainer:
+    recipe = load_recipe()
     set_seed(recipe.seed)
     # Without the final Normalize, whose tiny outputs would hold the classifier back.
     model = SentenceTransformer(modules=list(SentenceTransformer(recipe.model))[:2])
@@ -63,3 +66,8 @@ def predict(trainer: SentenceTransformerTrainer, pairs: Dataset) -> list[int]:
     embedding = dict(zip(texts, model.encode(texts, batch_size=64, convert_to_tensor=True), strict=True))
     p, h = (torch.stack([embedding[text] for text in pairs[role]]) for role in ("premise", "hypothesis"))
     return trainer.loss.classifier(matching(p, h)).argmax(dim=1).tolist()
+
+
+if __name__ == "__main__":
+    snli, count, folder = sys.argv[1:]
+    print("\n", build(sample(snli, int(count)), Path(folder), packed=False).train().metrics["train_samples_per_second"])

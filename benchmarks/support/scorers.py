@@ -1,4 +1,4 @@
-"""The systems that ``everyday.py`` compares, behind one interface."""
+"""The systems that ``embeddings.py`` compares, behind one interface."""
 
 from __future__ import annotations
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import ROOT, parser, write_result
-from lower_layers import LowerLayers
 
+from benchmarks.common import ROOT, parser, write_result
+from benchmarks.research.lower_layers import LowerLayers
 from sbert_entail import EntailmentModel
 from sbert_entail.core.files import atomic_file
 from sbert_entail.data.pairs import NamedPairs, read_named

@@ -1,0 +1,1 @@
+"""The experiments of `docs/research/`. Run each with ``python -m benchmarks.research.NAME``."""

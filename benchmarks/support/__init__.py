@@ -1,0 +1,1 @@
+"""The test cases and the peers that the runners share."""
