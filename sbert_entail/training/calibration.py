@@ -16,28 +16,22 @@ _FOLDS = 5
 
 
 @torch.no_grad()
-def calibrate(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bias: float = 0) -> float:
-    """Divide the logits by the temperature under which ``pairs`` are likeliest, and return it.
+def calibrate(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bias: float = 0) -> tuple[float, Tensor]:
+    """Divide the head's logits by the temperature under which ``pairs`` are likeliest, which changes no label.
 
-    That changes no label. A ``bias`` of 1 also shifts each class until it is as likely as it is frequent, and a
-    smaller one goes that share of the way.
+    A ``bias`` of 1 also shifts each class until it is as likely as it is frequent, and less goes that share of the way.
+    It returns the temperature, and each pair's probabilities under a calibration that was fitted without that pair.
     """
-    temperature, shift = _fit(head.logits(scores).cpu(), torch.tensor(pairs.as_targets()), bias)
-    head.coefficients.div_(temperature)
-    head.intercept.add_(shift.to(head.intercept)).div_(temperature)
-    return temperature
-
-
-@torch.no_grad()
-def held_out_probabilities(head: EntailmentHead, scores: Tensor, pairs: LabelledPairs, *, bias: float = 0) -> Tensor:
-    """Each pair's probabilities under a calibration that was fitted without it, by five-fold cross-validation."""
     logits, targets = head.logits(scores).cpu(), torch.tensor(pairs.as_targets())
     folds = torch.randperm(len(logits), generator=torch.Generator().manual_seed(0)) % _FOLDS
-    calibrated = torch.empty_like(logits)
+    held_out = torch.empty_like(logits)
     for fold in range(_FOLDS):
         temperature, shift = _fit(logits[folds != fold], targets[folds != fold], bias)
-        calibrated[folds == fold] = (logits[folds == fold] + shift) / temperature
-    return calibrated.softmax(dim=-1)
+        held_out[folds == fold] = (logits[folds == fold] + shift) / temperature
+    temperature, shift = _fit(logits, targets, bias)
+    head.coefficients.div_(temperature)
+    head.intercept.add_(shift.to(head.intercept)).div_(temperature)
+    return temperature, held_out.softmax(dim=-1)
 
 
 def _fit(logits: Tensor, targets: Tensor, bias: float) -> tuple[float, Tensor]:
@@ -50,9 +44,8 @@ def _fit(logits: Tensor, targets: Tensor, bias: float) -> tuple[float, Tensor]:
 
 
 def _best_temperature(logits: Tensor, targets: Tensor) -> float:
-    return min(
-        _TEMPERATURES.tolist(), key=lambda temperature: float(cross_entropy(logits / temperature, targets).sum())
-    )
+    losses = torch.stack([cross_entropy(logits / temperature, targets).sum() for temperature in _TEMPERATURES])
+    return float(_TEMPERATURES[losses.argmin()])
 
 
 @torch.enable_grad()

@@ -9,8 +9,9 @@ import signal
 import threading
 import zipfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -48,12 +49,12 @@ class ResumableTrainer(Trainer):
                 f"{self.args.output_dir} holds no whole checkpoint that sbert_entail wrote. "
                 "Give the path of a checkpoint, or leave out resume_from_checkpoint."
             )
-        try:
-            with CheckpointOnSignal(self):
-                return super().train(resume_from_checkpoint, *args, **kwargs)
-        finally:
+        with ExitStack() as stack:
             # Mixed precision would otherwise stay on, and the model would not predict as its saved copy does.
-            self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+            stack.callback(lambda: self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False))
+            if self.args.save_strategy != "no" and threading.current_thread() is threading.main_thread():
+                CheckpointOnSignal(self).listen(stack)
+            return super().train(resume_from_checkpoint, *args, **kwargs)
 
     def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
         """A checkpoint begins with this call, so it is marked as ours before anything else is written."""
@@ -84,24 +85,18 @@ class TrainingInterrupted(KeyboardInterrupt):
 
 
 class CheckpointOnSignal(TrainerCallback):
-    """While entered, Ctrl-C or SIGTERM finishes the step, saves and raises. A second Ctrl-C stops at once."""
+    """Ctrl-C or SIGTERM finishes the step, saves and raises. A second Ctrl-C stops at once."""
 
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
-        self._handlers: dict[int, Any] = {}
         self._signalled = self._stopping = False
 
-    def __enter__(self) -> Self:
-        if self._trainer.args.save_strategy != "no" and threading.current_thread() is threading.main_thread():
-            self._handlers = {number: signal.signal(number, self._handle) for number in (signal.SIGINT, signal.SIGTERM)}
-            self._trainer.add_callback(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._handlers:
-            self._trainer.remove_callback(self)
-        for number, handler in self._handlers.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    def listen(self, stack: ExitStack) -> None:
+        """Take over both signals until ``stack`` closes."""
+        self._trainer.add_callback(self)
+        stack.callback(self._trainer.remove_callback, self)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, self._handle) or signal.SIG_DFL)
 
     def _handle(self, number: int, _: object) -> None:
         if self._signalled and number == signal.SIGINT:
@@ -120,9 +115,7 @@ class CheckpointOnSignal(TrainerCallback):
     def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if self._stopping:
             self._trainer.accelerator.wait_for_everyone()
-            raise TrainingInterrupted(
-                f"Stopped after step {state.global_step}, with a checkpoint in {args.output_dir}."
-            )
+            raise TrainingInterrupted(f"Stopped after step {state.global_step}. {args.output_dir} has its checkpoint.")
 
 
 def _in_the_way(checkpoint: Path, danger: str) -> FileExistsError:

@@ -45,7 +45,8 @@ class Mixture:
         self.hypotheses = [text for part in self.parts for text in part.pairs.hypotheses]
         self.targets = np.array([row for part in self.parts for row in part.pairs.as_targets()], dtype=np.float32)
         pairs = list(zip(self.premises, self.hypotheses, strict=True))
-        if recipe.replay and start is not None:
+        self.replays_answers = start is not None
+        if start is not None and recipe.replay:
             predict = functools.partial(start.predict_proba, batch_size=64, show_progress_bar=False)
             _move_towards(self.targets[given:], predict_together(predict, pairs[given:], "Replaying"), 1)
         if recipe.teacher:

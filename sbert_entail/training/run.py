@@ -15,10 +15,11 @@ from transformers import set_seed
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.evaluation.evaluator import EntailmentEvaluator, record_in_card, score_pairs
 from sbert_entail.evaluation.report import predict_pairs, report_on
-from sbert_entail.model.entailment_model import EntailmentModel, find_head, projection_of, update_card
+from sbert_entail.model.entailment_model import EntailmentModel, projection_of
+from sbert_entail.search.calibration import calibrate_search
 from sbert_entail.training.adapter import apply_adapter, remove_adapter
 from sbert_entail.training.arguments import choose_precision
-from sbert_entail.training.calibration import calibrate, held_out_probabilities
+from sbert_entail.training.calibration import calibrate
 from sbert_entail.training.changes import compare, sets_to_compare
 from sbert_entail.training.frozen import frozen_encoder
 from sbert_entail.training.judge.run import train_judge
@@ -27,8 +28,7 @@ from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import Run, claim_output
 from sbert_entail.training.processes import on_first_process
 from sbert_entail.training.recipe import NOT_IN_CARD, JudgeRecipe, Recipe
-from sbert_entail.training.starting_model import build_model, load_unchanged, start_adapter
-from sbert_entail.training.topics import refit_topic_map
+from sbert_entail.training.starting_model import build_model, carry_over_topics, load_unchanged, start_adapter
 from sbert_entail.training.trainer import EntailmentTrainer
 
 
@@ -50,16 +50,17 @@ def train(recipe: Recipe, run: Run) -> dict[str, Any] | None:
     model.model_card_data.results.clear()
     if recipe.lora_rank:
         apply_adapter(model, remove_adapter(model))
-    # The topic map and the comparison read the starting model, so they come before the save, which may replace it.
-    start = load_unchanged(recipe, run)
-    refit_topic_map(model, start, recipe, [*mixture.premises, *mixture.hypotheses])
-    is_adapted = recipe.replay and not recipe.new_head and find_head(start) is not None
-    before = [(data, predict_pairs(start, data.pairs)) for data in sets_to_compare(run)] if is_adapted else []
+    # Both of these read the starting model, so they come before the save, which may replace it.
+    carry_over_topics(model, recipe, run, [*mixture.premises, *mixture.hypotheses])
+    start = load_unchanged(recipe, run) if mixture.replays_answers else None
     model.save(run.output)  # Before the evaluation, so that stopping that loses nothing.
     if run.eval is not None:
         summary |= calibrate_and_evaluate(model, recipe, run.eval, run.output)
-    if before:
-        summary["changes"] = [compare(data, answers, predict_pairs(model, data.pairs)) for data, answers in before]
+    if start is not None:
+        summary["changes"] = [
+            compare(data, predict_pairs(start, data.pairs), predict_pairs(model, data.pairs))
+            for data in sets_to_compare(run)
+        ]
     return summary
 
 
@@ -68,15 +69,13 @@ def fit(
 ) -> Fitted:
     """Train the model and the loss that ``build`` makes. It writes checkpoints, and leaves the saving to the caller."""
     if run.eval is None and (recipe.patience or recipe.eval_steps or recipe.calibrate):
-        raise ValueError(
-            "--patience, --eval-steps and --calibrate need pairs to evaluate on. Add --eval, or turn them off."
-        )
+        raise ValueError("--patience, --eval-steps and --calibrate need dev pairs. Add --eval, or turn them off.")
     arguments = begin(recipe, run)
     processes = arguments.world_size
     set_seed(recipe.seed)
     model, loss = build(recipe, run)
-    has_trained_head = isinstance(model, EntailmentModel) and model.head.holds_statistics
-    mixture = Mixture(recipe, run.train, model if has_trained_head else None)
+    keeps_its_head = isinstance(model, EntailmentModel) and model.head.holds_statistics
+    mixture = Mixture(recipe, run.train, model if keeps_its_head else None)
     settings = recipe.model_dump(mode="json") | {"processes": processes}
     on_first_process(lambda: claim_output(run, settings, mixture.digest()))
     if recipe.lora_rank:
@@ -107,19 +106,19 @@ def fit(
 
 
 def calibrate_and_evaluate(model: EntailmentModel, recipe: Recipe, data: NamedPairs, output: Path) -> dict[str, Any]:
-    """Calibrate the head if the recipe asks, and put the results on ``data`` in the card in ``output``."""
-    scores, summary = score_pairs(model, data.pairs), dict[str, Any]()
+    """Calibrate the search, and the head if the recipe asks. Save the model with its results on ``data``."""
+    pairs, summary = data.pairs, dict[str, Any]()
+    scores = score_pairs(model, pairs)
     if recipe.calibrate:
-        probabilities = held_out_probabilities(model.head, scores, data.pairs, bias=recipe.calibrate_bias)
-        summary["temperature"] = calibrate(model.head, scores, data.pairs, bias=recipe.calibrate_bias)
+        summary["temperature"], probabilities = calibrate(model.head, scores, pairs, bias=recipe.calibrate_bias)
     else:
         probabilities = model.head.probabilities(scores)
-    summary["eval"] = report_on(data.pairs, probabilities.cpu().numpy())
+    if model.topic_map is not None:  # After the head, since a search ranks by its log odds.
+        labels = [pairs.label_names[label] for label in pairs.labels]
+        summary["ranking"] = calibrate_search(model, zip(pairs.premises, pairs.hypotheses, labels, strict=True))
+    summary["eval"] = report_on(pairs, probabilities.cpu().numpy())
     record_in_card(model, data.name, summary["eval"], data.hub_id)
-    if recipe.calibrate:
-        model.save(output)
-    else:
-        update_card(model, output)
+    model.save(output)
     return summary
 
 

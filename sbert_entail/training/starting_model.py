@@ -1,11 +1,13 @@
-"""The model that a run starts from, set up as the recipe says."""
+"""The model that a run starts from, set up as the recipe says, and what the trained model keeps of it."""
 
 from __future__ import annotations
 
 import logging
+import random
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import torch
 from sentence_transformers import CrossEncoder
 from sentence_transformers.sentence_transformer.modules import Pooling
@@ -17,6 +19,7 @@ from sbert_entail.model.cross_encoder import load_cross_encoder
 from sbert_entail.model.entailment_model import PROJECTION_NAME, EntailmentModel, find_head, projection_of
 from sbert_entail.runtime.exported import is_exported
 from sbert_entail.runtime.judge import Judge
+from sbert_entail.search.topics import fit_topic_map, topic_vectors
 from sbert_entail.training.adapter import add_adapter
 from sbert_entail.training.in_batch import InBatchLoss
 from sbert_entail.training.loss import EntailmentLoss
@@ -91,14 +94,35 @@ def build_model(recipe: Recipe, run: Run) -> tuple[EntailmentModel, EntailmentLo
 def start_adapter(model: EntailmentModel, recipe: Recipe, run: Run, *, may_write: bool) -> None:
     """Add the recipe's LoRA adapter, on a base model that its checkpoints can load again."""
     revision = model.model_card_data.loaded_revision
-    if ready_made.is_name(
-        recipe.model
-    ):  # Its weights are assembled as it loads, so no folder or repository holds them.
+    if ready_made.is_name(recipe.model):  # No folder or repository holds its merged weights.
         base, revision = Path(run.output, CHECKPOINTS, recipe.model).absolute(), None
         if may_write:
             model.transformers_model.save_pretrained(base)
         model.transformers_model.name_or_path = str(base)
     add_adapter(model, recipe.lora_rank, revision=revision)
+
+
+def carry_over_topics(model: EntailmentModel, recipe: Recipe, run: Run, texts: list[str]) -> None:
+    """Fit the trained model's topic map to the topic vectors of its start. If that cannot be done, it has none."""
+    distinct = list(dict.fromkeys(texts))
+    sample = random.Random(recipe.seed).sample(distinct, min(len(distinct), recipe.topic_texts))
+    if not sample:
+        model.topic_map = None
+        return
+    logger.info("Fitting the topic map on %d texts.", len(sample))
+    base: np.ndarray | EntailmentModel | str | None
+    try:
+        start = load_unchanged(recipe, run)
+        if start.topic_map is not None:
+            base = topic_vectors(start, sample, show_progress_bar=True)
+        elif find_head(start) is None:
+            base = start
+        elif (base := start.model_card_data.base_model) is None:
+            raise ModelError(f"{recipe.model} has none, and does not name the encoder that it was trained from.")
+        fit_topic_map(model, sample, base, show_progress_bar=True)
+    except (OSError, ValueError) as error:  # The trained model is worth saving all the same.
+        model.topic_map = None
+        logger.warning("The model gets no topic map. %s To fit one, call sbert_entail.search.fit_topic_map.", error)
 
 
 def _position_limit(model: EntailmentModel) -> int | None:

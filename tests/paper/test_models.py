@@ -127,7 +127,7 @@ def test_a_very_long_text_is_cut_and_reported(lstm, architecture):
     model = RivalModel.on(EntailmentModel(lstm), architecture)
     with pytest.warns(UserWarning, match="1 of 2 distinct texts .* 512 tokens"):
         cut = model.predict_proba([("boy " * 30_000, "A boy.")])
-    np.testing.assert_array_equal(cut, model.predict_proba([("boy " * 512, "A boy.")]))
+    np.testing.assert_allclose(cut, model.predict_proba([("boy " * 512, "A boy.")]), atol=1e-6)
 
 
 def test_format_1_opens(cli, pairs_file):

@@ -4,7 +4,7 @@ import pytest
 @pytest.fixture
 def train(cli, encoder, pairs_file):
     def run(output, *words):
-        usual = ("--model", encoder, "--train", pairs_file, "--batch-size", 8, "--projection", 64)
+        usual = ("--model", encoder, "--train", pairs_file, "--batch-size", 8, "--projection", 64, "--topic-texts", 0)
         return cli("train", *usual, "--precision", "fp32", "--output", output, "--json", *words)
 
     return run

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from sbert_entail import EntailmentModel
+from sbert_entail import LABELS, EntailmentModel, adapt
 from sbert_entail.data.pairs import NamedPairs
-from sbert_entail.search.topics import topic_vectors
-from sbert_entail.training.adapting import adapt
+from sbert_entail.search import topic_vectors
+from sbert_entail.search.calibration import calibrate_search
 from sbert_entail.training.changes import Change, compare
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.recipe import load_recipe
@@ -61,6 +61,16 @@ def test_adapt_learns_keeps_the_head_and_reports(saved, trained):
         adapt(rotated, "out", model=saved)
 
 
+def test_the_search_is_calibrated_on_the_dev_pairs_and_never_on_the_training_pairs(saved):
+    dev, quick = parts.UNSEEN.select(range(90)), {"model": saved, "repeats": 1, "replay": 0.1}
+    assert not adapt(parts.dataset(90), "without", **quick).model.topic_map.ranking
+    model = adapt(parts.dataset(90), "with", eval_pairs=dev.to_dataset(), calibrate=True, **quick).model
+    stored, labels = dict(model.topic_map.ranking), [LABELS[label] for label in dev.labels]
+    assert any(name.startswith("floor") for name in stored)
+    again = calibrate_search(model, zip(dev.premises, dev.hypotheses, labels, strict=True))
+    assert stored == pytest.approx(again, abs=0.02)
+
+
 def test_the_command_prints_the_changes_and_needs_a_trained_model(cli, encoder, saved, pairs_file):
     words = ("train", "--recipe", "adapt", "--output", "out", "--repeats", 1)
     assert "Give --train" in cli(*words).error
@@ -84,6 +94,7 @@ def test_the_ready_made_model_is_the_base_of_an_adapters_checkpoints(cli, ready,
 def test_each_run_fits_the_topic_map_to_the_first_encoder(train, encoder):
     parts.SEEN.select(range(300)).to_dataset().to_parquet("more.parquet")
     words, base = ("--train", "more.parquet", "--batch-size", 64, "--learning-rate", 3e-3), EntailmentModel(encoder)
+    words += ("--topic-texts", 1000)
     assert train("first", *words).json
     assert train("second", *words, "--model", "first", "--new-head").json
     strangers = base.encode(parts.UNSEEN.premises[:100], normalize_embeddings=True).reshape(2, 50, -1).prod(0).sum(1)

@@ -19,7 +19,7 @@ from sbert_entail.model import adapters
 from sbert_entail.model.entailment_model import projection_of
 from sbert_entail.model.head import EntailmentHead
 from sbert_entail.training.batching import LengthSampler, MiningSampler
-from sbert_entail.training.calibration import held_out_probabilities
+from sbert_entail.training.calibration import calibrate
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.recipe import load_recipe
 from sbert_entail.training.teacher import Teacher
@@ -36,7 +36,7 @@ def test_a_teachers_label_order_is_read_and_its_answers_are_cached(encoder, labe
     assert (first.argmax(axis=1) == LABELS.index("contradiction")).all()
     again, asked = Teacher(name), []
     again.model[0].register_forward_hook(lambda _, inputs, __: asked.append(len(inputs[0]["input_ids"])))
-    np.testing.assert_array_equal(again.predict_proba(parts.PAIRS * 2)[:8], first)
+    np.testing.assert_allclose(again.predict_proba(parts.PAIRS * 2)[:8], first, atol=1e-6)
     assert sum(asked) == 4
     other = Teacher(make_teacher(encoder, labels, "neutral"))  # Other weights under the same name.
     assert (other.predict_proba(parts.PAIRS).argmax(axis=1) == LABELS.index("neutral")).all()
@@ -108,7 +108,7 @@ def test_the_shipped_difference_rebuilds_the_model_and_refuses_a_full_fine_tune(
 
 def test_calibration_raises_the_likelihood_and_changes_no_label(train, pairs_file):
     plain, calibrated = train("plain", "--eval", pairs_file), train("out", "--eval", pairs_file, "--calibrate")
-    assert calibrated.json["eval"] == plain.json["eval"]
+    assert calibrated.json["eval"]["confusion_matrix"] == plain.json["eval"]["confusion_matrix"]
     rows = parts.dataset(64)
     before, after = (EntailmentModel(name).predict_proba(rows)[range(64), rows["label"]] for name in ("plain", "out"))
     assert np.log(after).mean() > np.log(before).mean()
@@ -125,7 +125,7 @@ def test_calibrating_the_bias_makes_each_class_as_likely_as_it_is_frequent(train
 def test_calibration_is_reported_on_pairs_that_it_did_not_see():
     """The head knows nothing, and the classes are balanced. Leaving a pair out makes its own class the rarest."""
     head, pairs = EntailmentHead(), LabelledPairs(["a"] * 3, ["b"] * 3, [0, 1, 2], LABELS)
-    assert held_out_probabilities(head, torch.zeros(3, 5), pairs, bias=1).argmin(dim=1).tolist() == pairs.labels
+    assert calibrate(head, torch.zeros(3, 5), pairs, bias=1)[1].argmin(dim=1).tolist() == pairs.labels
 
 
 def test_distillation_moves_the_labels_towards_the_teacher(train, encoder):

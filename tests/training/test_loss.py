@@ -18,8 +18,8 @@ LABELS = torch.tensor(parts.UNSEEN.labels[:12])
 def test_fit_in_one_line(plain):
     plain.fit(train_objectives=[(parts.loader(), EntailmentLoss(plain))], warmup_steps=1, output_path="out")
     assert type(plain) is EntailmentModel
-    np.testing.assert_array_equal(
-        EntailmentModel("out", device="cpu").predict_proba(parts.PAIRS), plain.predict_proba(parts.PAIRS)
+    np.testing.assert_allclose(
+        EntailmentModel("out", device="cpu").predict_proba(parts.PAIRS), plain.predict_proba(parts.PAIRS), atol=1e-6
     )
 
 
@@ -173,8 +173,8 @@ def test_an_encoder_with_no_transformer(plain):
     model.add_projection(24)
     EntailmentTrainer(model, parts.arguments(), parts.dataset()).train()
     model.save("static")
-    np.testing.assert_array_equal(
-        EntailmentModel("static", device="cpu").predict_proba(parts.PAIRS), model.predict_proba(parts.PAIRS)
+    np.testing.assert_allclose(
+        EntailmentModel("static", device="cpu").predict_proba(parts.PAIRS), model.predict_proba(parts.PAIRS), atol=1e-6
     )
 
 

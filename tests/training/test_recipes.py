@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from sbert_entail.training.recipe import load_recipe, recipe_kind, recipe_names
+from sbert_entail.training.recipe import load_recipe, recipe_names
 from tests import parts
 
 
@@ -16,13 +16,20 @@ def test_the_papers_recipes(name, own):
     assert (recipe.head_learning_rate, recipe.warmup, recipe.scale) == (0.006, 0.3, 6)
 
 
-@pytest.mark.parametrize("name", [name for name in recipe_names() if recipe_kind(name) == "embeddings"])
+@pytest.mark.parametrize("name", [name for name in recipe_names() if name != "judge"])
 def test_flags_come_before_a_recipe_and_its_frozen_table(name):
     assert load_recipe(name, {"freeze_encoder": True, "lora_rank": 0, "batch_size": 3, "train": "a"}).batch_size == 3
 
 
 def test_a_recipes_shares_are_dropped_for_another_number_of_data_sets():
     assert [load_recipe("everyday", {"train": files}).shares for files in (["a", "b"], ["a"])] == [(5, 1), ()]
+
+
+def test_a_judges_file_builds_on_the_recipe_judge_and_takes_only_a_judges_settings():
+    Path("mine.toml").write_text('kind = "judge"\nepochs = 1')
+    assert load_recipe("mine.toml") == load_recipe("judge", {"epochs": 1})
+    with pytest.raises(ValueError, match="unknown setting 'projection'"):
+        load_recipe("mine.toml", {"projection": 64})
 
 
 def test_a_users_file_builds_on_the_default():

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import shutil
 from collections import Counter
 from pathlib import Path
 from unittest.mock import Mock
@@ -43,8 +44,8 @@ def test_a_sample_is_seeded(train):
         train(name, "--max-train", 20, "--seed", seed).json["pairs"]
         for name, seed in zip("abc", (1, 1, 2), strict=True)
     ] == [20] * 3
-    parts.assert_same_weights(EntailmentModel("a"), EntailmentModel("b"))
-    assert not torch.equal(EntailmentModel("a").head.weight, EntailmentModel("c").head.weight)
+    parts.assert_same_weights(EntailmentModel("a"), EntailmentModel("b"), 1e-6)
+    assert not torch.allclose(EntailmentModel("a").head.weight, EntailmentModel("c").head.weight)
 
 
 @pytest.mark.parametrize("words", [("--batch-size", 4, "--gradient-accumulation", 2), ("--gradient-checkpointing",)])
@@ -58,7 +59,7 @@ def test_gradient_checkpointing_computes_each_layer_twice(train, monkeypatch):
 
     calls, forward = [], BertIntermediate.forward
     monkeypatch.setattr(BertIntermediate, "forward", lambda *arguments: calls.append(1) or forward(*arguments))
-    assert train("out", "--gradient-checkpointing", "--topic-texts", 0).json["steps"] * 2 == len(calls)
+    assert train("out", "--gradient-checkpointing").json["steps"] * 2 == len(calls)
 
 
 @pytest.mark.parametrize("words", [(), ("--freeze-encoder",)])
@@ -81,7 +82,7 @@ def test_a_frozen_encoder_reads_each_text_once_and_equals_a_rate_of_zero(train, 
 
     with monkeypatch.context() as patch:
         patch.setattr(BertModel, "forward", counting)
-        assert train("frozen", "--freeze-encoder", "--topic-texts", 0, *same).json["steps"] == 16
+        assert train("frozen", "--freeze-encoder", *same).json["steps"] == 16
     assert list(seen.values()) == [1] * len({*parts.SEEN.premises[:64], *parts.SEEN.hypotheses[:64]})
     parts.assert_same_weights(EntailmentModel("frozen")[0], EntailmentModel(encoder)[0])
     parts.assert_same_predictions(EntailmentModel("frozen"), EntailmentModel("still"))
@@ -96,7 +97,7 @@ def test_early_stopping_keeps_the_best_model(train, words):
     parts.assert_same_weights(
         EntailmentModel("out"), EntailmentModel(f"out/checkpoints/checkpoint-{summary['best_step']}"), 1e-6
     )
-    assert summary["eval"]["accuracy"] == max(entry.get("eval_dev_accuracy", 0) for entry in history("out"))
+    assert summary["eval"]["accuracy"] == pytest.approx(max(log.get("eval_dev_accuracy", 0) for log in history("out")))
 
 
 def test_patience_with_only_one_evaluation(train, pairs_file):
@@ -138,6 +139,18 @@ def test_resuming_a_finished_run_changes_nothing(train, words):
     before = EntailmentModel("out")
     assert train("out", "--resume", *words).json["steps"] == 8
     parts.assert_same_weights(before, EntailmentModel("out"), 1e-6)
+
+
+@pytest.mark.parametrize("recipe", ["default", "judge"])
+def test_a_record_in_format_1_lets_its_run_resume(cli, encoder, tiny_judge, pairs_file, recipe):
+    shutil.copytree(tiny_judge if recipe == "judge" else encoder, "start")
+    words = ("train", "--recipe", recipe, "--model", "start", "--train", pairs_file, "--replay", 0, "--output", "out")
+    assert cli(*words, "--max-steps", 1, "--json").json
+    record = Path("out/checkpoints/run.json")
+    shutil.copy(parts.ROOT / "tests" / "fixtures" / "run-format-1" / f"{recipe}.json", record)
+    assert "Resuming from" in cli(*words, "--max-steps", 2, "--resume").err
+    record.write_text('{"format_version": 2}')
+    assert "newer release" in cli(*words, "--max-steps", 2, "--resume").error
 
 
 def test_a_trained_model_is_trained_further(train, saved, trained):

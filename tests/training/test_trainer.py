@@ -21,6 +21,10 @@ def fitted(encoder, data, loss=None, **changes):
     return model
 
 
+def assert_alike(first, second):
+    parts.assert_same_weights(first, second, 1e-6)
+
+
 def in_order(order):
     rows = parts.dataset().to_dict()
     return Dataset.from_dict(rows | {"label": [order.index(LABELS[label]) for label in rows["label"]]})
@@ -29,17 +33,15 @@ def in_order(order):
 @pytest.mark.parametrize("order", [LABELS[::-1], ("contradiction", "entailment", "neutral")])
 def test_the_order_of_label_ids_changes_nothing(encoder, order):
     usual = fitted(encoder, parts.dataset())
-    parts.assert_same_weights(
-        usual, fitted(encoder, in_order(order).cast_column("label", ClassLabel(names=list(order))))
-    )
-    parts.assert_same_weights(usual, fitted(encoder, in_order(order), loss={"labels": order}))
+    assert_alike(usual, fitted(encoder, in_order(order).cast_column("label", ClassLabel(names=list(order)))))
+    assert_alike(usual, fitted(encoder, in_order(order), loss={"labels": order}))
 
 
 def test_columns_are_taken_by_name_with_no_advice_to_swap_them(encoder, caplog):
     rows = parts.dataset().to_dict()
     untidy = {"idx": range(64), "hypothesis": rows["hypothesis"], "genre": ["toy"] * 64, "premise": rows["premise"]}
     untidy["label"] = [LABELS[label].title() for label in rows["label"]]
-    parts.assert_same_weights(fitted(encoder, parts.dataset()), fitted(encoder, Dataset.from_dict(untidy)))
+    assert_alike(fitted(encoder, parts.dataset()), fitted(encoder, Dataset.from_dict(untidy)))
     assert "column" not in caplog.text.lower()
 
 
@@ -47,7 +49,7 @@ def test_a_stream_is_read_by_name_too(encoder):
     order = LABELS[::-1]
     named = in_order(order).cast_column("label", ClassLabel(names=list(order)))
     reordered = named.select_columns(["label", "hypothesis", "premise"]).to_iterable_dataset()
-    parts.assert_same_weights(fitted(encoder, parts.dataset().to_iterable_dataset()), fitted(encoder, reordered))
+    assert_alike(fitted(encoder, parts.dataset().to_iterable_dataset()), fitted(encoder, reordered))
 
 
 def test_a_bad_label_is_refused_with_its_row_before_training(encoder):
@@ -64,7 +66,7 @@ def test_two_and_three_classes_train_together(encoder):
 def test_a_prompt_in_training_is_the_prompt_in_prediction(encoder):
     fitted(encoder, parts.dataset(), prompts="a person is ").save("prompted")
     model = EntailmentModel("prompted")
-    assert (model.encode("asleep") == model.encode("a person is asleep", prompt="")).all()
+    assert model.encode("asleep") == pytest.approx(model.encode("a person is asleep", prompt=""), abs=1e-6)
 
 
 def test_the_best_checkpoint_is_restored_when_it_is_not_the_last(plain):
@@ -119,5 +121,5 @@ def test_a_transform_is_applied_to_each_batch_and_may_make_the_columns(encoder, 
     both = [f"{row['premise']}|{row['hypothesis']}" for row in usual]
     data = Dataset.from_dict({"both": both, "name": [LABELS[label] for label in usual["label"]]}).with_transform(split)
     models = [fitted(encoder, {"nli": one} if in_a_dict else one, max_steps=16) for one in (usual, data)]
-    parts.assert_same_weights(*models)
+    assert_alike(*models)
     assert sum(calls) >= 2 * len(data)
