@@ -32,11 +32,10 @@ def execute(path):
 
 if __name__ == "__main__":
     from conftest import HUB
-    from sbert_entail.runtime import shipped
-    from sbert_entail.runtime.adapter import describe
+    from sbert_entail import ready_made
     from tests import outside
 
-    for about in map(describe, (shipped.EMBEDDINGS, shipped.JUDGE)):
+    for about in (model.base for model in ready_made.available()):
         HUB.publish(about["model"], files := files_in(outside.download(about["model"], about["revision"])))
         HUB.repos["models", about["model"]].commits[about["revision"]] = files
     for path in map(Path, sys.argv[1:] or NOTEBOOKS):

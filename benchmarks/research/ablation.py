@@ -40,7 +40,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no minimal_pairs": {},
     "no word_swaps": {},
     "replay in place of edits": {"replay": 0.33},
-    "no edits or replay": {},
     "no calibrate": {"calibrate": False, "calibrate_bias": 0},
     "scale 6": {"scale": 6},
     "distil_weight 0.5": {"distil_weight": 0.5, "teacher": TEACHER},
@@ -50,7 +49,6 @@ EDITS = {
     "no minimal_pairs": (0, 900),
     "no word_swaps": (500, 0),
     "replay in place of edits": (0, 0),
-    "no edits or replay": (0, 0),
 }
 ROWS, FOR_CALIBRATION = 3000, 600
 

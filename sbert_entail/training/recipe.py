@@ -128,10 +128,6 @@ def recipe_names() -> list[str]:
     return sorted(entry.name.removesuffix(".toml") for entry in _FOLDER.iterdir() if entry.name.endswith(".toml"))
 
 
-def recipe_kind(name: str) -> str:
-    return str(_read(name).get("kind", "embeddings"))
-
-
 def load_recipe(name: str = "default", overrides: Mapping[str, object] | None = None) -> Recipe:
     """The defaults, then the recipe ``name``, then ``overrides``. ``name`` is one of ``recipe_names()``, or a file.
 

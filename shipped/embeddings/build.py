@@ -18,7 +18,6 @@ from sbert_entail.core.files import atomic_file
 from sbert_entail.core.head import HEAD_FILE
 from sbert_entail.data.pairs import NamedPairs, read_named
 from sbert_entail.data.sources import Request
-from sbert_entail.model.adapters import difference, save_difference
 from sbert_entail.model.card import FACTS_FILE, write_card
 from sbert_entail.model.entailment_model import projection_of
 from sbert_entail.ready_made import WEIGHTS_FILE, ReadyMade
@@ -35,6 +34,7 @@ from shipped.embeddings.blend import blend
 from shipped.embeddings.mixture import Parts, for_topic_pass, mixture
 from shipped.embeddings.topic_loss import EntailmentAndTopicLoss
 from shipped.embeddings.topics import fit_to_base, write_topic_map
+from shipped.embeddings.weights import difference, save_difference
 
 BASE, REVISION = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 # Two of the package's recipes, with the numbers of families of minimal pairs and of word swaps that each is given.

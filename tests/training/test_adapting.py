@@ -9,7 +9,7 @@ import torch
 
 from sbert_entail import LABELS, EntailmentModel, adapt
 from sbert_entail.data.pairs import NamedPairs
-from sbert_entail.search import topic_vectors
+from sbert_entail.search import fit_topic_map, topic_vectors
 from sbert_entail.search.calibration import calibrate_search
 from sbert_entail.training.changes import Change, compare
 from sbert_entail.training.mixture import Mixture
@@ -61,8 +61,10 @@ def test_adapt_learns_keeps_the_head_and_reports(saved, trained):
         adapt(rotated, "out", model=saved)
 
 
-def test_the_search_is_calibrated_on_the_dev_pairs_and_never_on_the_training_pairs(saved):
-    dev, quick = parts.UNSEEN.select(range(90)), {"model": saved, "repeats": 1, "replay": 0.1}
+def test_the_search_is_calibrated_on_the_dev_pairs_and_never_on_the_training_pairs(trained, plain):
+    fit_topic_map(trained, parts.SEEN.premises[:200], plain)
+    trained.save("start")
+    dev, quick = parts.UNSEEN.select(range(90)), {"model": "start", "repeats": 1, "replay": 0.1}
     assert not adapt(parts.dataset(90), "without", **quick).model.topic_map.ranking
     model = adapt(parts.dataset(90), "with", eval_pairs=dev.to_dataset(), calibrate=True, **quick).model
     stored, labels = dict(model.topic_map.ranking), [LABELS[label] for label in dev.labels]

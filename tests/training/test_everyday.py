@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from sbert_entail import LABELS, EntailmentModel
 from sbert_entail.core.errors import ModelError
 from sbert_entail.data.pairs import LabelledPairs, NamedPairs
-from sbert_entail.model import adapters
+from sbert_entail.model.adapters import merge_difference
 from sbert_entail.model.entailment_model import projection_of
 from sbert_entail.model.head import EntailmentHead
 from sbert_entail.training.batching import LengthSampler, MiningSampler
@@ -23,6 +23,7 @@ from sbert_entail.training.calibration import calibrate
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.recipe import load_recipe
 from sbert_entail.training.teacher import Teacher
+from shipped.embeddings.weights import save_difference
 from tests import parts
 from tests.parts import make_teacher
 
@@ -99,10 +100,10 @@ def test_the_shipped_difference_rebuilds_the_model_and_refuses_a_full_fine_tune(
     assert train("out", "--lora-rank", 2, "--learning-rate", 0.01).json
     model, base = EntailmentModel("out"), EntailmentModel(encoder)
     with pytest.raises(ValueError, match="more than an adapter of rank 2"):
-        adapters.save_difference(trained[0], base[0], projection_of(trained), 2, Path(), {})
-    adapters.save_difference(model[0], base[0], projection_of(model), 2, Path(), {})
+        save_difference(trained[0], base[0], projection_of(trained), 2, Path(), {})
+    save_difference(model[0], base[0], projection_of(model), 2, Path(), {})
     base.add_projection(64)
-    adapters.merge_difference(base[0], projection_of(base), Path())
+    merge_difference(base[0], projection_of(base), Path())
     np.testing.assert_allclose(base.scores(parts.PAIRS), model.scores(parts.PAIRS), atol=1e-3)
 
 

@@ -15,7 +15,7 @@ from transformers import set_seed
 
 from sbert_entail.core.labels import LABELS
 from sbert_entail.runtime.judge import label_columns
-from sbert_entail.training.adapter import Adapter, add_adapter, apply_adapter, remove_adapter  # noqa: F401
+from sbert_entail.training.adapter import Adapter, add_adapter, remove_adapter
 from sbert_entail.training.arguments import build_arguments
 from sbert_entail.training.checkpoints import ResumableTrainer
 from sbert_entail.training.columns import as_dataset
