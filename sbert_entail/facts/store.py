@@ -244,7 +244,7 @@ class FactStore:
         Args:
             within: a key of the metadata. Only facts with the same value for it are paired.
             budget: the most pairs that the judges read, the most promising first. If it stops the scan, the result is
-                not ``complete``. By default they read every candidate, which is at most about three for each fact.
+                not ``complete``. By default they read every candidate, which is a few for each fact.
             involving: ids. Only the pairs that have one of them are judged.
         """
         return self._scan(CONFLICT, Limits(top_k, threshold, budget), where, within, involving)

@@ -130,7 +130,7 @@ class Tables:
         self.database.execute_many(f"INSERT INTO entail_tags SELECT ?, position {_WITH_ID}", self._tags(facts))
         self.database.execute_many(
             f"INSERT INTO entail_words (words, rowid) SELECT {self.database.words_parameter}, position {_WITH_ID}",
-            ((" ".join(self._words(fact.text)), *self._key(fact)) for fact in facts),
+            ((" ".join(self._words(fact.with_heading)), *self._key(fact)) for fact in facts),
         )
 
     def add_vectors(self, digests: Sequence[str], vectors: Vectors) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import random
 from collections.abc import Iterable, Sequence
 
@@ -20,9 +21,9 @@ from sbert_entail.search.topics import checked_topic_map
 from sbert_entail.search.vectors import Vectors, encode
 from sbert_entail.search.words import WordIndex
 
-_TOPIC_WEIGHTS = (0, 3, 5, 8, 10, 14, 20, 30)
+_TOPIC_WEIGHTS, _WORD_WEIGHTS = (0, 3, 5, 8, 12, 20, 30), (0, 3, 6, 12)
 _LEAST_PAIRS, _MOST_PAIRS, _RIVALS = 20, 1500, 50
-# Another weight is taken only if it raises the mean reciprocal rank by this much, since less may be chance.
+# Other weights are taken only if they raise the mean reciprocal rank by this much, since less may be chance.
 _LEAST_GAIN = 0.01
 # A floor lies this far below the rank score that all but this percentage of the true pairs reach.
 _MARGIN, _PERCENTILE = 1.0, 2
@@ -48,7 +49,7 @@ def calibrate_search(model: Encoder, pairs: Iterable[Sequence[str]]) -> dict[str
             continue
         if relation != DUPLICATE:  # An entailment need not hold both ways, so it says little about their order.
             searched = true if relation.query_is_premise else true[:, ::-1]
-            numbers |= _best_topic_weight(ranker, relation, WordIndex(row_of), vectors, searched)
+            numbers |= _best_weights(ranker, relation, WordIndex(row_of), vectors, searched)
         if relation.both_ways:
             scores = ranker.of_pairs(relation, statements, vectors, true).scores
             numbers[f"floor/{relation.name}"] = round(float(np.percentile(scores, _PERCENTILE)) - _MARGIN, 2)
@@ -56,7 +57,7 @@ def calibrate_search(model: Encoder, pairs: Iterable[Sequence[str]]) -> dict[str
     return numbers
 
 
-def _best_topic_weight(
+def _best_weights(
     ranker: Ranker, relation: Relation, index: WordIndex, vectors: Vectors, true: np.ndarray
 ) -> dict[str, float]:
     """The change, if any, under which each query's true partner best outranks the query's nearest other texts."""
@@ -76,5 +77,8 @@ def _best_topic_weight(
         reciprocal_ranks = [1 / np.count_nonzero(own >= own[0]) for own in np.split(scores, ends)]
         return float(np.mean(reciprocal_ranks)) - _LEAST_GAIN * bool(change)
 
-    changes = [{f"topic_weight/{relation.name}": float(weight)} for weight in _TOPIC_WEIGHTS]
+    changes = [
+        {f"topic_weight/{relation.name}": float(topic), f"word_weight/{relation.name}": float(word)}
+        for topic, word in itertools.product(_TOPIC_WEIGHTS, _WORD_WEIGHTS)
+    ]
     return max([{}, *changes], key=merit)

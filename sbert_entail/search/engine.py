@@ -5,7 +5,6 @@ What is judged never depends on the threshold, so a threshold only filters.
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +29,8 @@ SMALL_STORE = 32
 
 # For a query, the judge reads this many candidates more than are wanted, and goes on while it finds one in so many.
 _PATIENCE = 6
+# In a scan for conflicts, which can look very unlike, the judge reads up to this many pairs however they rank.
+_AFFORDABLE_PAIRS = 2000
 _LIKELY = 0.5
 _JUDGED_AT_ONCE = 64
 # So that a result still reaches a threshold of its own probability.
@@ -100,9 +101,10 @@ class Engine:
         self, relation: Relation, statements: Sequence[Statement], vectors: Vectors, groups: Sequence[np.ndarray]
     ) -> Candidates:
         """The pairs that a scan decides on. Their number grows as the number of statements does."""
-        usual = math.comb(SMALL_STORE, 2) if self.judge_decides else SMALL_STORE
-        at_least = len(statements) ** 2 if self.limits.wants_everything else max(usual, self.limits.top_k or 0)
-        return self.ranker.promising_pairs(relation, statements, vectors, groups, at_least)
+        in_full = self.limits.wants_everything or (self.judge_decides and len(statements) <= SMALL_STORE)
+        at_least = len(statements) ** 2 if in_full else self.limits.top_k or 0
+        affordable = _AFFORDABLE_PAIRS if self.judge_decides and relation != DUPLICATE else 0
+        return self.ranker.promising_pairs(relation, statements, vectors, groups, at_least, affordable)
 
     def decide(
         self, relation: Relation, statements: Sequence[Statement], candidates: Candidates, *, depth: int | None = None

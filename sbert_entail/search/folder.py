@@ -64,6 +64,7 @@ def write(folder: Path, contents: Contents, model: Encoder, *, own: str | None, 
     """Save whole or not at all, and return the name of this save."""
     with _LAYOUT.replacing(folder, lambda: check_target(folder, own=own, overwrite=overwrite)) as new:
         snapshot, data = contents.table.snapshot, new / f"data-{uuid.uuid4().hex}"
+        data.mkdir()
         # The name keeps this machine's path out of the card of an EntailmentModel.
         model.save(data / _MODEL, **({"model_name": _MODEL} if hasattr(model, "model_card_data") else {}))
         _write_rows(data, snapshot)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,9 @@ class TopicCache:
             if last is None or last.map is not topic_map or last.statements is not snapshot.statements:
                 last = Topics(topic_map, snapshot.statements, topic_map(snapshot.vectors[:0]), WordIndex())
             if len(new := snapshot.vectors[len(last.vectors) :]):
-                last.words.extend(one.text for one in snapshot.statements[len(last.vectors) : len(snapshot.vectors)])
+                last.words.extend(
+                    one.with_heading for one in snapshot.statements[len(last.vectors) : len(snapshot.vectors)]
+                )
                 last = last._replace(vectors=np.vstack([last.vectors, topic_map(new)]))
             self._last = last
         return last._replace(vectors=last.vectors[: len(snapshot.vectors)])
@@ -111,7 +114,8 @@ class IndexSearch:
         if not vectors or self.exact or limits.wants_everything or (limits.top_k is None and not engine.judge_decides):
             is_bounded = limits.top_k is None and limits.threshold and not self.exact
             judged = _PAIRS_FOR_A_STATEMENT * len(rows) if is_bounded else limits.depth(all_pairs)
-            places, odds = self._most_probable(relation, embeddings, all_pairs, judged).pairs()
+            rescore = partial(self._with_topics, relation, vectors.topics) if vectors else None
+            places, odds = self._most_probable(relation, embeddings, all_pairs, judged).pairs(rescore)
             pairs = np.column_stack(np.divmod(places, len(rows)))
             ranked = vectors and engine.ranker.of_pairs(relation, statements, vectors, pairs)
             parts.append(ranked or Candidates(pairs, odds, odds))
@@ -127,6 +131,9 @@ class IndexSearch:
             rows = np.union1d(rows[nearest], rows[np.isin(rows, topics.words.best_matches(text, NEAREST_BY_WORDS))])
         vectors = Vectors.joined([Vectors(self.stored.vectors[rows], topics.vectors[rows]), query])
         return self.engine.search([relation], self._with_query(rows, text), vectors)[0]
+
+    def _with_topics(self, relation: Relation, topics: np.ndarray, odds: np.ndarray, span: slice) -> np.ndarray:
+        return self.engine.ranker.scores(relation, odds, topics[span] @ topics[span.start :].T, np.zeros(1))
 
     def _with_query(self, rows: np.ndarray, text: str) -> list[Statement]:
         return [*(self.stored.statements[row] for row in rows.tolist()), Statement("query", text)]

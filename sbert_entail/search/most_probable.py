@@ -6,7 +6,7 @@ A shortlist by inner product is scored exactly, and lengthened until more hits a
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from sbert_entail.search.ramps import coefficients, inner_products
 from sbert_entail.search.relations import Relation
 
 MOST_PAIRS = 5_000_000
+Rescore = Callable[[np.ndarray, slice], np.ndarray]
 
 # A block of queries holds about this many products with the stored rows.
 _PRODUCTS, _MOST_QUERIES = 1 << 25, 512
@@ -81,16 +82,23 @@ class MostProbable:
                 bar.update(len(queries[span]) * len(self.stored))
         return results
 
-    def pairs(self) -> Found:
-        """The best pairs of stored rows. The earlier row of each is first."""
-        size, best, least_odds = len(self.stored), _NOTHING, self.least_odds
+    def pairs(self, rescore: Rescore | None = None) -> Found:
+        """The best pairs of stored rows. The earlier row of each is first.
+
+        ``rescore`` may change what is best. It takes the log odds of a span of rows with all rows from its start on.
+        """
+        size, best, least_odds = len(self.stored), _NOTHING, -math.inf if rescore else self.least_odds
         too_many = DataError(f"That would list over {MOST_PAIRS:,} pairs. Give a smaller top_k, or a higher threshold.")
-        if self.count > MOST_PAIRS and least_odds == -math.inf:
+        if self.count > MOST_PAIRS and self.least_odds == -math.inf:
             raise too_many
-        is_shortlisted = size >= _LEAST_FOR_SHORTLISTED_PAIRS and self._uses_shortlist(least_odds)
+        is_shortlisted = not rescore and size >= _LEAST_FOR_SHORTLISTED_PAIRS and self._uses_shortlist(least_odds)
         with progress(size * size) as bar:
             for span in self._query_blocks(size if self.count else 0):
-                new = self._shortlisted_pairs(span, least_odds) if is_shortlisted else [self._scanned_pairs(span)]
+                new = (
+                    self._shortlisted_pairs(span, least_odds)
+                    if is_shortlisted
+                    else [self._scanned_pairs(span, rescore)]
+                )
                 best = Found(*map(np.concatenate, zip(best, *new, strict=True))).best(self.count, least_odds)
                 if len(best.places) > MOST_PAIRS:
                     raise too_many
@@ -164,10 +172,12 @@ class MostProbable:
             logits[rows, columns] = self.head.logits(scores)
         return logits
 
-    def _scanned_pairs(self, span: slice) -> Found:
+    def _scanned_pairs(self, span: slice, rescore: Rescore | None) -> Found:
         """Every pair of a row in ``span`` with a later row. Each direction of each is scored once."""
         some, size = self.stored[span], len(self.stored)
         odds = np.hstack([self._logits_and_odds(some, some)[1], self._all_odds(some, self.stored[span.stop :])])
+        if rescore:
+            odds = np.where(odds >= self.least_odds, rescore(odds, span), -math.inf)
         odds[np.tril_indices(len(some))] = -math.inf
         places = np.arange(span.start, span.stop)[:, None] * size + np.arange(span.start, size)
         return Found(places.ravel(), odds.ravel())

@@ -30,9 +30,9 @@ from sbert_entail.search.words import WordIndex
 _PLAIN_TOPIC_WEIGHT, _PLAIN_WORD_WEIGHT = 10.0, 6.0
 
 # A scan ranks each text with this many of its nearest by topic and by words, and a small one ranks every pair.
-_NEAREST_BY_TOPIC, _NEAREST_BY_WORDS, _FEW_TEXTS = 16, 4, 200
-# Each text then keeps this many of its best partners.
-_PARTNERS = 3
+_NEAREST_BY_TOPIC, _NEAREST_BY_WORDS, _FEW_TEXTS = 16, 6, 100
+# Each text then keeps its best few partners that reach the floor, or more of them while that takes little time.
+_PARTNERS, _PARTNERS_IF_FEW = 3, 8
 _PAIRS_AT_ONCE = 1024
 
 
@@ -70,7 +70,7 @@ class Ranker:
 
     def scores(self, relation: Relation, odds: np.ndarray, cosines: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
         topic_weight = self.numbers.get(f"topic_weight/{relation.name}", _PLAIN_TOPIC_WEIGHT)
-        word_weight = self.numbers.get("word_weight", _PLAIN_WORD_WEIGHT)
+        word_weight = self.numbers.get(f"word_weight/{relation.name}", _PLAIN_WORD_WEIGHT)
         return odds - topic_weight * np.square(1 - cosines) + word_weight * overlaps
 
     def against_query(
@@ -115,8 +115,12 @@ class Ranker:
         vectors: Vectors,
         groups: Sequence[np.ndarray],
         at_least: int,
+        affordable: int,
     ) -> Candidates:
-        """The best ``at_least`` pairs, and each text's best few that reach the floor. No pair spans two ``groups``."""
+        """Each text with its best partners, and at least the best ``at_least`` pairs. No pair spans two ``groups``.
+
+        Up to ``affordable`` pairs are kept even if they are below the floor.
+        """
         parts, is_small = [], len(statements) <= _FEW_TEXTS
         for rows in (rows for rows in groups if len(rows) > 1):
             own, own_vectors = (
@@ -126,11 +130,14 @@ class Ranker:
             pairs = _neighbouring_pairs(own, own_vectors, len(own) if is_small else _NEAREST_BY_TOPIC)
             parts.append(self.of_pairs(relation, own, own_vectors, pairs)._replace(pairs=rows[pairs]))
         ranked, partners, kept = Candidates.joined(parts), Counter[int](), []
-        above_floor = int(np.sum(ranked.scores >= self.numbers.get(f"floor/{relation.name}", -math.inf)))
-        for place, pair in enumerate(ranked.pairs[: max(at_least, above_floor)].tolist()):
-            if place < at_least or min(partners[row] for row in pair) < _PARTNERS:
+        floor = self.numbers.get(f"floor/{relation.name}", -math.inf)
+        for place, score in enumerate(ranked.scores.tolist()):
+            most = _PARTNERS_IF_FEW if len(kept) < affordable else _PARTNERS if score >= floor else 0
+            if place >= at_least and not most:
+                break
+            if place < at_least or min(partners[row] for row in ranked.pairs[place].tolist()) < most:
                 kept.append(place)
-            partners.update(pair)
+            partners.update(ranked.pairs[place].tolist())
         return ranked.select(kept)
 
 
@@ -148,7 +155,7 @@ def _cosines_and_overlaps(statements: Sequence[Statement], vectors: Vectors) -> 
 def _neighbouring_pairs(statements: Sequence[Statement], vectors: Vectors, count: int) -> np.ndarray:
     """Each text with its nearest by topic and by words. A pair is listed once, with the lower row first."""
     index = _word_index(statements)
-    matches = (index.best_matches(statement.text, _NEAREST_BY_WORDS + 1) for statement in statements)
+    matches = (index.best_matches(statement.with_heading, _NEAREST_BY_WORDS + 1) for statement in statements)
     by_words = itertools.chain.from_iterable((row, other) for row, others in enumerate(matches) for other in others)
     pairs = np.sort(np.vstack([nearest_pairs(vectors.topics, count), np.fromiter(by_words, np.int64).reshape(-1, 2)]))
     pairs = pairs[pairs[:, 0] < pairs[:, 1]]
@@ -156,7 +163,7 @@ def _neighbouring_pairs(statements: Sequence[Statement], vectors: Vectors, count
 
 
 def _word_index(statements: Sequence[Statement]) -> WordIndex:
-    return WordIndex(statement.text for statement in statements)
+    return WordIndex(statement.with_heading for statement in statements)
 
 
 def _codes(pairs: np.ndarray) -> np.ndarray:

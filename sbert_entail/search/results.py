@@ -32,6 +32,11 @@ class Statement:
         """The statement as a judge reads it."""
         return in_context(self.text, self.context)
 
+    @property
+    def with_heading(self) -> str:
+        """What its words are taken from. The nearest part of the context often names what the text leaves out."""
+        return f"{self.context.rpartition(' > ')[2]} {self.text}"
+
 
 @dataclass(frozen=True)
 class Hit(Statement):

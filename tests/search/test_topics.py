@@ -82,8 +82,9 @@ def test_bad_input_to_a_fit_is_named(given, base, message):
 def without_words(large, monkeypatch):
     """A model whose own numbers rank by the log odds, less 7 times the squared distance of the topics."""
     model = large[0].model
-    weights = {f"topic_weight/{name}": 7 for name in (*RELATIONS, "conflicts", "duplicates")}
-    monkeypatch.setattr(model, "topic_map", dataclasses.replace(model.topic_map, ranking=weights | {"word_weight": 0}))
+    names = (*RELATIONS, "conflicts", "duplicates")
+    weights = {f"{kind}_weight/{name}": weight for kind, weight in (("topic", 7), ("word", 0)) for name in names}
+    monkeypatch.setattr(model, "topic_map", dataclasses.replace(model.topic_map, ranking=weights))
     return large
 
 
