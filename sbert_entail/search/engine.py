@@ -165,6 +165,8 @@ class Engine:
         if not self.judge_decides:
             mixed = self._judges_share * bounded + (1 - self._judges_share) * read.odds
             return Candidates(read.pairs, mixed, mixed), judges
+        if depth is None:  # What looks most alike is often a false alarm, so here only the judges' opinion counts.
+            return Candidates(read.pairs, odds, odds), judges
         weight = verdicts.judges.setting("weight") if judges else 0
         return Candidates(read.pairs, odds, read.scores + weight * bounded), judges
 

@@ -26,7 +26,7 @@ JudgeChoice: TypeAlias = "bool | Judges | JudgeOrName | None"
 TextPair: TypeAlias = tuple[str, str]
 
 # For a judge that has none of its own. The first judge's "no" stands below `doubt`, and its "yes" to an entailment
-# from `sure`. In the order of the results, the judge's log odds count `weight` times beside the rank score.
+# from `sure`. In the order of a query's hits, the judge's log odds count `weight` times beside the rank score.
 _PLAIN_SETTINGS = {"doubt": 0.02, "sure": 0.98, "weight": 1.0}
 _opening = threading.Lock()
 

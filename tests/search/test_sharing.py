@@ -173,19 +173,20 @@ def test_of_two_processes_that_save_one_is_refused():
 
 def save_until_killed(function):
     index = EntailmentIndex.load("index", MODEL)
-    index.add("lost")
+    index.add("new")
     setattr(os, function, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     index.save("index")
 
 
-@pytest.mark.parametrize("function", ["fsync", "replace"])
-def test_the_next_save_clears_what_a_killed_one_left(function):
+@pytest.mark.parametrize(("function", "added"), [("fsync", []), ("replace", ["new"])])
+def test_a_killed_save_leaves_one_whole_index_and_the_next_clears_up(function, added):
+    """Once all of its files are on the disk, a save counts, and the next load completes it."""
     filled(5).save("index")
     process = PROCESSES.Process(target=save_until_killed, args=(function,))
     process.start()
     process.join()
-    assert (process.exitcode, len(list(Path("index").glob("data-*")))) == (-signal.SIGKILL, 2)
+    assert (process.exitcode, len(list(Path("index").glob(".staging-*"))) > 0) == (-signal.SIGKILL, True)
     index = EntailmentIndex.load("index", MODEL)
-    assert [one.text for one in index] == texts(5)
+    assert [one.text for one in index] == texts(5) + added
     index.save("index")
     assert sorted(name[:5] for name in os.listdir("index")) == ["data-", "index"]
