@@ -15,7 +15,7 @@ from sbert_entail.data.documents import DOCUMENT_FORMATS, STATEMENT_SUFFIXES, Do
 from sbert_entail.data.folders import Paths, Reading, SkippedFile, read_files
 from sbert_entail.data.formats import FORMATS
 from sbert_entail.data.markup.plain import is_prose
-from sbert_entail.data.sentences import as_context, sentences_by_block
+from sbert_entail.data.sentences import as_context, sentences_by_block, split_sentences
 from sbert_entail.data.statement_tables import id_column, is_table, open_statement_table, statement_columns
 from sbert_entail.data.streams import File, open_file
 from sbert_entail.data.table import Skipped, Table, cell_names
@@ -64,7 +64,7 @@ def read_sources(
         if kind in DOCUMENT_FORMATS or (is_text and is_prose(file.lines())):
             yield from _of_document(read_document(file, skipped, kind), column, whole_items)
         elif kind == "txt" or is_text:
-            yield from _of_lines(file)
+            yield from _of_lines(file, whole=whole_items or kind == "txt")
         elif found := open_statement_table(file, kind, column, sheet, separator):
             yield from _of_column(file, *found)
 
@@ -91,8 +91,8 @@ def _of_document(document: Document, column: str | None, whole_items: bool) -> I
                 yield Statement(text, run[0].context, document.name, run[0].line, document.unit, own_id or None)
 
 
-def _of_lines(file: File) -> Iterator[Statement]:
-    """A statement on each line. Its context is the heading above it, and a list's lead-in."""
+def _of_lines(file: File, *, whole: bool) -> Iterator[Statement]:
+    """Each line, ``whole`` or as its sentences. The context is the heading above it, and a list's lead-in."""
     asides, heading, lead_in = Skipped(), "", ""
     for position, (number, line) in enumerate(_unwrapped_items(file)):
         mark = LIST_MARK.match(line)
@@ -102,7 +102,9 @@ def _of_lines(file: File) -> Iterator[Statement]:
             heading = line.strip().strip("# ") if line.lstrip().startswith("#") else heading
             continue
         text = clean_text(text, "statement", f"{file.name}, line {number}")
-        yield Statement(text, as_context([heading, lead_in if mark else ""]), file.name, number, "line")
+        is_one = whole or not re.search(r"[.!?]\W* ", text)
+        for part in [text] if is_one else [sentence.text for sentence in split_sentences(text)]:
+            yield Statement(part, as_context([heading, lead_in if mark else ""]), file.name, number, "line")
         if not mark:
             lead_in = text if text.endswith(":") else ""
     asides.report(file.name, "line", "a heading or a rule")

@@ -67,6 +67,12 @@ def test_a_list_item_can_be_kept_whole():
     assert [one.text for one in read_sources("a.md", whole_items=True)] == [f"{FACT} It cools."]
 
 
+def test_the_sentences_of_a_line():
+    write({"a.txt": f"{FACT} It cools."})
+    assert [(one.number, one.text) for one in read_sources("a.txt")] == [(1, FACT), (1, "It cools.")]
+    assert [one.text for one in read_sources("a.txt", format="txt")] == [f"{FACT} It cools."]
+
+
 def test_a_long_row_is_split_and_keeps_its_subject():
     long = "It waits until the kiln has cooled" + " and cooled" * 20 + "."
     write({"a.md": f"| Option | Effect |\n|-|-|\n| `-w` | {long} It is off by default. |"})
