@@ -19,7 +19,7 @@ import numpy as np
 from common import measure, parser, write_result
 
 from sbert_entail import Judge, OnnxEntailmentModel, load_pairs
-from sbert_entail.ready_made import ReadyMade
+from sbert_entail.ready_made import LARGE, ReadyMade
 from sbert_entail.runtime.session import usable_cores
 
 PAIR = ("A dog runs in the park.", "An animal is outside.")
@@ -81,6 +81,8 @@ def speed(options: argparse.Namespace) -> dict[str, Any]:
             (CrossEncoder, ReadyMade("judge").base),
         )
     )
+    large, large_base = Judge(LARGE), ReadyMade("judge", LARGE).base
+    large_peer = CrossEncoder(large_base["model"], revision=large_base["revision"], device="cpu").float()
     pairs, _ = sample(options, 4 * (options.pairs or 200))
     texts = list(dict.fromkeys(text for pair in pairs for text in pair))
     pairs, few = pairs[: len(pairs) // 4], max(5, len(pairs) // 32)
@@ -95,6 +97,10 @@ def speed(options: argparse.Namespace) -> dict[str, Any]:
             "five_a_call": race(judge.predict, cross_encoder.predict, in_calls_of(5, pairs[:few]), rounds),
             "one_a_call": race(judge.predict, cross_encoder.predict, in_calls_of(1, pairs[:few]), rounds),
             "long_premises": race(judge.predict, cross_encoder.predict, [passages], rounds),
+        },
+        "large_judge_pairs_a_second": {
+            "all_at_once": race(large.predict, large_peer.predict, [pairs], rounds),
+            "long_premises": race(large.predict, large_peer.predict, [passages], rounds),
         },
         "long_premise_tokens": round(statistics.mean(judge.count_tokens([premise for premise, _ in passages]))),
         "encoded_texts_a_second": {
@@ -113,6 +119,7 @@ def agreement(options: argparse.Namespace) -> dict[str, Any]:
     for name, ours, on_torch in (
         ("embeddings", OnnxEntailmentModel.pretrained(), EntailmentModel.pretrained(device="cpu")),
         ("judge", Judge(), Judge(backend="torch")),
+        ("large_judge", Judge(LARGE), Judge(LARGE, backend="torch")),
     ):
         found, expected = (model.predict_proba(pairs, show_progress_bar=True) for model in (ours, on_torch))
         alone = np.array([ours.predict_proba(pair) for pair in pairs[:200]])

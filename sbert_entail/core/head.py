@@ -10,7 +10,7 @@ import numpy as np
 
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.labels import LABELS
-from sbert_entail.core.scoring import SCORE_NAMES, check_scale, choose_scores
+from sbert_entail.core.scoring import SCORE_NAMES, check_scale, choose_scores, softmax
 from sbert_entail.core.versions import Format
 
 FORMAT = Format("head", "Copy or download the model again, or retrain it.", error=ModelError)
@@ -53,9 +53,7 @@ class FoldedHead:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """``(..., 5)`` raw scores to ``(..., 3)`` probabilities."""
-        logits = self.logits(scores)
-        weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-        return weights / weights.sum(axis=-1, keepdims=True)
+        return softmax(self.logits(scores))
 
     def to_json(self) -> dict[str, Any]:
         statistics = {"mean": self.mean.tolist(), "deviation": self.deviation.tolist()}
@@ -100,8 +98,6 @@ class FoldedHead:
                     _numbers(saved, "encoder_fingerprint", len(saved["encoder_fingerprint"])).tolist()
                 ),
             )
-
-    from_bytes = from_json
 
 
 def require_trained(head: FoldedHead | None) -> FoldedHead:

@@ -16,9 +16,9 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from sbert_entail.core.cards import NOTES_MARK, README, keep_additions, read_readme
 from sbert_entail.core.errors import HubError, ModelError, first_line
 from sbert_entail.core.model_folder import MODEL_FOLDER
+from sbert_entail.core.readme import NOTES_MARK, README, keep_additions, read_readme
 
 PathLike = str | os.PathLike[str]
 

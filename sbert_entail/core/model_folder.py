@@ -9,6 +9,7 @@ from sbert_entail.core.folders import Layout
 
 # It marks a judge that is saved as a CrossEncoder, and holds the facts of its card.
 JUDGE_FILE = "entailment_judge.json"
+MANIFEST_FILE = "entailment_onnx.json"
 RIVAL_FILE = "rival_model.json"
 
 _MODEL_FILE = re.compile(
@@ -31,7 +32,7 @@ _MODEL_FILE = re.compile(
 
 
 MODEL_FOLDER = Layout(
-    entry_files=("config.json", "adapter_config.json", "entailment_onnx.json", "modules.json"),
+    entry_files=("config.json", "adapter_config.json", MANIFEST_FILE, "modules.json"),
     owns=_MODEL_FILE.fullmatch,
 )
 
@@ -39,11 +40,3 @@ MODEL_FOLDER = Layout(
 def is_rival(name: str) -> bool:
     """Whether this is the folder of one of the paper's rival models, whose head is of another kind."""
     return Path(name, RIVAL_FILE).expanduser().is_file()
-
-
-# Old names, until their users have moved.
-READY_MADE, read_whole, replacing_model = "ready-made", MODEL_FOLDER.read, MODEL_FOLDER.replacing
-
-
-def means_ready_made(name: object) -> bool:
-    return name == READY_MADE and not MODEL_FOLDER.is_in(Path(READY_MADE))

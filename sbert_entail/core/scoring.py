@@ -90,6 +90,11 @@ def scores_from_means(
     return np.moveaxis(scores, 0, -1)  # Each score stays contiguous, which makes later arithmetic faster.
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
 def log_odds(logits: np.ndarray, label: int) -> np.ndarray:
     """``log(p / (1 - p))`` of one class. It orders pairs as ``p`` does, and does not round to a tie near 1."""
     first, second = (logits[..., other] for other in range(3) if other != label)

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
+from sbert_entail.model.loading import merge_difference  # noqa: F401
 from sbert_entail.ready_made import WEIGHTS_FILE
-from sbert_entail.ready_made.weights import WeightChanges
 
 
 @torch.no_grad()
@@ -37,14 +37,3 @@ def save_difference(
     tensors |= difference(encoder, base, rank)
     halves = {name: value.half().cpu().contiguous() for name, value in tensors.items()}
     save_file(halves, folder / WEIGHTS_FILE, description)
-
-
-@torch.no_grad()
-def merge_difference(encoder: nn.Module, projection: nn.Module | None, folder: Path) -> None:
-    """Add the changes in ``folder`` to a base model, and fill the projection if it has one."""
-    changes = WeightChanges(folder)
-    for name in changes.names:
-        weight = encoder.get_parameter(name)
-        weight.add_(torch.from_numpy(changes.of(name)).to(weight))
-    if projection is not None:
-        projection.load_state_dict({name: torch.from_numpy(value) for name, value in changes.projection.items()})

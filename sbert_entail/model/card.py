@@ -11,10 +11,10 @@ from typing import Any
 from huggingface_hub import EvalResult
 from sentence_transformers import SentenceTransformer, SentenceTransformerModelCardData
 
-from sbert_entail.core.cards import notes_of, write_readme
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.labels import LABELS
 from sbert_entail.core.page import render_page
+from sbert_entail.core.readme import notes_of, write_readme
 from sbert_entail.core.versions import Format
 from sbert_entail.model.head import EntailmentHead
 from sbert_entail.scores import SCORE_NAMES

@@ -19,9 +19,8 @@ from sbert_entail.core import hub
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.model_folder import JUDGE_FILE, MODEL_FOLDER
 from sbert_entail.core.versions import Format
-from sbert_entail.model.adapters import merge_difference
 from sbert_entail.model.head_format import sample_of_all_weights
-from sbert_entail.model.loading import refuse_empty_tokenizer
+from sbert_entail.model.loading import merge_difference, refuse_empty_tokenizer
 from sbert_entail.runtime.backends import save_folder
 from sbert_entail.runtime.card import Card, Facts, ready_made_card
 from sbert_entail.runtime.exported import Manifest
@@ -33,15 +32,10 @@ _CONFIG = Format("judge", "Copy or download it again.", error=ModelError)
 _CARD = Format(f"file {JUDGE_FILE}", "Copy it again, or delete it: only the model card needs it.", error=ModelError)
 
 
-def ready_made_cross_encoder(device: str | None = None) -> CrossEncoder:
-    """An old name, until its users have moved."""
-    return load_cross_encoder(ready_made.ReadyMade("judge"), device)
-
-
 def load_cross_encoder(name: Any, device: str | None = None, revision: str | None = None) -> CrossEncoder:
-    """Load a ready-made judge, a folder or a Hub id. On a CPU it is in float32, and a ready-made one always is."""
+    """Load a ready-made judge, a folder or a Hub id. It is in float32, however it was stored."""
     if found := ready_made.find("judge", name, revision):
-        model = load_cross_encoder(found.fetch_base(), device).float()
+        model = load_cross_encoder(found.fetch_base(), device)
         merge_difference(model.model, None, found.folder)
         _configure(model, convert_units=True, settings=found.settings)
         model.model_card_data.base_model = found.base["model"]
@@ -51,11 +45,11 @@ def load_cross_encoder(name: Any, device: str | None = None, revision: str | Non
         # The judge's own file is the last one asked for, so with it the cache has everything of that commit.
         is_at_hand = os.path.exists(name) or hub.is_cached(name, JUDGE_FILE, revision)
         options = {"device": device, "revision": revision, "local_files_only": is_at_hand}
-        model = MODEL_FOLDER.read(Path(name), lambda: CrossEncoder(name, **options))
+        model = MODEL_FOLDER.read(Path(name), lambda: CrossEncoder(name, model_kwargs={"dtype": "float32"}, **options))
     refuse_empty_tokenizer(model.tokenizer, name)
     if not os.path.exists(name):
         model.model_card_data.base_model = model.model_card_data.base_model or name
-    return model.float() if model.device.type == "cpu" else model
+    return model
 
 
 def save_judge(

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, cast
 
-import numpy as np
 from accelerate.utils import extract_model_from_parallel
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.base.modules import Dense
@@ -19,20 +18,18 @@ from torch import nn
 
 from sbert_entail import ready_made
 from sbert_entail.core import hub
-from sbert_entail.core.cards import README
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.files import atomic_folder
 from sbert_entail.core.head import CONFIG_KEY, HEAD_FILE, HOW_TO_TRAIN, FoldedHead, require_trained
 from sbert_entail.core.model_folder import MODEL_FOLDER
+from sbert_entail.core.readme import README
 from sbert_entail.core.scoring import check_width
 from sbert_entail.core.topic_map import TOPIC_FILE, TopicMap
 from sbert_entail.model import head_format, loading
-from sbert_entail.model.adapters import merge_difference
 from sbert_entail.model.card import FACTS_FILE, EntailmentCardData, write_card
+from sbert_entail.model.encoding import TorchPredictor, embedding_width, preprocess_options, refuse_truncation
 from sbert_entail.model.explanation import Explanation, explain
 from sbert_entail.model.head import EntailmentHead
-from sbert_entail.model.inputs import embedding_width, preprocess_options, refuse_truncation
-from sbert_entail.model.predictor import TorchPredictor
 from sbert_entail.model.threads import evaluation_mode, lock_of
 
 HEAD_NAME = "entailment_head"
@@ -129,10 +126,6 @@ class EntailmentModel(TorchPredictor):
         with lock_of(self):
             return super().preprocess(inputs, **preprocess_options(self, prompt, kwargs))
 
-    def embed_texts(self, texts: list[str], **encode_options: Any) -> np.ndarray:
-        with evaluation_mode(self):
-            return super().embed_texts(texts, **encode_options)
-
     def save(
         self,
         path: str | os.PathLike[str],
@@ -219,7 +212,7 @@ class EntailmentModel(TorchPredictor):
             )
         loading.load_modules(self, super().__init__, str(model.fetch_base(**loading.hub_access(options))), options)
         self.add_projection(int(model.base["width"]))
-        merge_difference(self[0], projection_of(self), model.folder)
+        loading.merge_difference(self[0], projection_of(self), model.folder)
         files = hub.read_files(str(model.folder), loading.OWN_FILES)
         self._restore(head_format.unfold(FoldedHead.from_json(files[HEAD_FILE], "the package")), files, "the package")
 

@@ -15,9 +15,8 @@ from sbert_entail.core.labels import LABELS
 from sbert_entail.core.terminal import coloured, printable
 from sbert_entail.core.texts import clean_text
 from sbert_entail.core.tokens import differ_unread
+from sbert_entail.model.encoding import TorchPredictor, refuse_truncation
 from sbert_entail.model.head import EntailmentHead
-from sbert_entail.model.inputs import refuse_truncation
-from sbert_entail.model.predictor import TorchPredictor
 from sbert_entail.scores import SCORE_NAMES, log_odds, pair_scores
 
 # A text is encoded again without each of its words, so the time grows with the square of its length.

@@ -18,7 +18,7 @@ from torch import nn
 from sbert_entail.core.errors import ModelError, first_line
 from sbert_entail.core.head import HEAD_FILE, require_trained
 from sbert_entail.core.protocols import FLOAT32_TOLERANCE, INT8_TOLERANCE
-from sbert_entail.core.scoring import standardise
+from sbert_entail.core.scoring import softmax, standardise
 from sbert_entail.core.topic_map import TOPIC_FILE
 from sbert_entail.data.toy import toy_pairs
 from sbert_entail.model.cross_encoder import TorchBackend, plain_tokenizer
@@ -29,7 +29,7 @@ from sbert_entail.runtime.backends import new_model
 from sbert_entail.runtime.card import Card
 from sbert_entail.runtime.exported import TOKENIZER_FILE, Manifest
 from sbert_entail.runtime.graph import Graph, write_graph
-from sbert_entail.runtime.judge import label_columns, softmax
+from sbert_entail.runtime.judge import label_columns
 from sbert_entail.runtime.session import Session
 from sbert_entail.runtime.windows import split_pair
 
@@ -116,33 +116,27 @@ def _export(original: _Original, folder: str | os.PathLike[str], *, int8: bool, 
     with new_model(folder, overwrite=overwrite) as staging:
         for name, content in original.files.items():
             (staging / name).write_bytes(content)
-        if int8 := int8 and original.build is not None:
+        for rounded in (True, False) if int8 and original.build else (False,):
             try:
-                differences = _write_and_check(original, staging, int8=True)
+                differences = _write_and_check(original, staging, int8=rounded)
+                break
             except ModelError as error:
+                if not rounded:
+                    raise ModelError(
+                        f"The export does not reproduce this model ({first_line(error)}), so nothing was written. Run "
+                        "it on torch, or train on a BERT, RoBERTa or DeBERTa-v3 encoder."
+                    ) from error
                 logger.warning("With int8 weights %s, so the export keeps float32.", error)
-                int8 = False
-        if not int8:
-            try:
-                differences = _write_and_check(original, staging, int8=False)
-            except ModelError as error:
-                raise ModelError(
-                    f"The export does not reproduce this model ({first_line(error)}), so nothing was written. Run it "
-                    "on torch, or train on a BERT, RoBERTa or DeBERTa-v3 encoder."
-                ) from error
         report = {
-            "weights": "int8" if int8 else "float32",
+            "weights": "int8" if rounded else "float32",
             "pairs": len(differences),
             "mean_difference": float(differences.mean()),
             "largest_difference": float(differences.max()),
         }
         card = original.manifest.card
         card = dataclasses.replace(card, facts={**card.facts, "Export": summary(report)})
-        dataclasses.replace(original.manifest, int8=int8, card=card).write(staging)
-        is_judge = original.manifest.kind == "judge"
-        card.write(
-            staging, is_judge=is_judge, is_exported=True, load_as=str(folder), replaces=Path(folder).expanduser()
-        )
+        dataclasses.replace(original.manifest, int8=rounded, card=card).write(staging)
+        card.write(staging, original.manifest.kind, load_as=str(folder), replaces=Path(folder).expanduser())
     return report
 
 

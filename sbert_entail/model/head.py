@@ -48,9 +48,8 @@ class EntailmentHead(nn.Module):
         self.scores, self.scale, self.init = choose_scores(scores), float(scale), init
         used = torch.tensor([float(name in self.scores) for name in SCORE_NAMES])
         coefficients, intercept = torch.zeros(len(LABELS), len(SCORE_NAMES)), torch.zeros(len(LABELS))
-        if (
-            init != "standardised"
-        ):  # The start of torch's linear layer, and the paper's +1 from each score to its class.
+        if init != "standardised":
+            # The start of torch's linear layer, and the paper's +1 from each score to its class.
             bound = len(self.scores) ** -0.5
             coefficients.uniform_(-bound, bound)
             intercept.uniform_(-bound, bound)

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from sentence_transformers import SentenceTransformer
+from torch import nn
 from transformers import PreTrainedTokenizerBase
 
 from sbert_entail.core import hub
-from sbert_entail.core.cards import README
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.head import CONFIG_KEY, HEAD_FILE, FoldedHead
 from sbert_entail.core.model_folder import MODEL_FOLDER, is_rival
+from sbert_entail.core.readme import README
 from sbert_entail.core.topic_map import TOPIC_FILE
 from sbert_entail.model import head_format
 from sbert_entail.model.card import FACTS_FILE
 from sbert_entail.model.head import EntailmentHead
+from sbert_entail.ready_made.weights import WeightChanges
 from sbert_entail.runtime.exported import is_exported
 
 OWN_FILES = (README, TOPIC_FILE, FACTS_FILE, HEAD_FILE)
@@ -57,7 +61,7 @@ def hub_access(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def saved_head(model: SentenceTransformer, files: Mapping[str, bytes], name: str) -> EntailmentHead | None:
-    """The head from its own file, or else from the copy in the encoder's config. Warns if the encoder has changed."""
+    """The head from its own file, or else from the copy in the encoder's config."""
     if HEAD_FILE in files:
         saved = FoldedHead.from_json(files[HEAD_FILE], name)
     elif (copy := getattr(model.config, CONFIG_KEY, None)) is not None:
@@ -66,11 +70,23 @@ def saved_head(model: SentenceTransformer, files: Mapping[str, bytes], name: str
         return None
     if model.backend == "torch" and not head_format.fits_encoder(saved.encoder_fingerprint, model):
         warnings.warn(
-            f"The encoder in {name} has changed since its entailment head was trained, so predictions may be "
-            "wrong. Train it again with EntailmentLoss.",
+            f"The encoder in {name} has changed since its entailment head was trained, so the head counts as "
+            "untrained. The model encodes, and predicts once it is trained again with EntailmentLoss.",
             stacklevel=4,
         )
+        saved = dataclasses.replace(saved, steps=0)
     return head_format.unfold(saved)
+
+
+@torch.no_grad()
+def merge_difference(encoder: nn.Module, projection: nn.Module | None, folder: Path) -> None:
+    """Add a ready-made model's weights in ``folder`` to its base, and fill the projection if it has one."""
+    changes = WeightChanges(folder)
+    for name in changes.names:
+        weight = encoder.get_parameter(name)
+        weight.add_(torch.from_numpy(changes.of(name)).to(weight))
+    if projection is not None:
+        projection.load_state_dict({name: torch.from_numpy(value) for name, value in changes.projection.items()})
 
 
 def refuse_empty_tokenizer(tokenizer: object, name: str) -> None:

@@ -1,4 +1,4 @@
-"""The ready-made models, and running a model without torch."""
+"""Opening models and judges, and running them without torch."""
 
 import os
 

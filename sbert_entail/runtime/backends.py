@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from sbert_entail import __version__
 from sbert_entail.core import hub
 from sbert_entail.core.model_folder import MODEL_FOLDER
-from sbert_entail.runtime.exported import MANIFEST_FILE, Manifest
+from sbert_entail.runtime.exported import Manifest
 
 
 class Backend(Protocol):
@@ -77,7 +77,7 @@ class Shareable:
 
         def write(folder: Path, full_id: str) -> None:
             backend.write(folder, manifest)
-            write_card(manifest, folder, load_as=full_id, replaces=folder)
+            manifest.card.write(folder, manifest.kind, load_as=full_id, replaces=folder)
 
         target: dict[str, Any] = {"token": token, "private": private, "revision": revision, "create_pr": create_pr}
         return hub.push(write, repo_id, mark=backend.mark, message=commit_message, exist_ok=exist_ok, **target)
@@ -89,12 +89,7 @@ class Shareable:
 def save_folder(backend: Backend, manifest: Manifest, path: str | os.PathLike[str], *, overwrite: bool) -> None:
     with new_model(path, overwrite=overwrite) as staging:
         backend.write(staging, manifest)
-        write_card(manifest, staging, load_as=os.fspath(path), replaces=Path(path).expanduser())
-
-
-def write_card(manifest: Manifest, folder: Path, *, load_as: str, replaces: Path) -> None:
-    is_judge, is_exported = manifest.kind == "judge", (folder / MANIFEST_FILE).exists()
-    manifest.card.write(folder, is_judge=is_judge, is_exported=is_exported, load_as=load_as, replaces=replaces)
+        manifest.card.write(staging, manifest.kind, load_as=os.fspath(path), replaces=Path(path).expanduser())
 
 
 def check_target(path: str | os.PathLike[str], *, overwrite: bool) -> None:
@@ -112,6 +107,3 @@ def new_model(path: str | os.PathLike[str], *, overwrite: bool) -> AbstractConte
 def digest(*values: object) -> str:
     """A short hash of plain values. The release counts too, since it may prepare texts in another way."""
     return hashlib.sha256(repr((__version__, values)).encode()).hexdigest()[:16]
-
-
-from sbert_entail.runtime.exported import exported_or_none  # noqa: E402, F401  An old name, until its users have moved.

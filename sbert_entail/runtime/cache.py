@@ -36,7 +36,6 @@ def ready_made_session(model: ReadyMade, base: Path | None = None) -> Session:
 
     Opening writes nothing and asks the network nothing. Building downloads the base model, unless ``base`` holds it.
     """
-    model = ReadyMade(model) if isinstance(model, str) else model  # An old form, until its users have moved.
     folder = ready_made_folder(model)
     with suppress(ModelError, OSError):
         return Session(folder)

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sbert_entail.core.cards import write_readme
+from sbert_entail.core.model_folder import MANIFEST_FILE
+from sbert_entail.core.readme import write_readme
 from sbert_entail.core.terminal import as_markdown
-from sbert_entail.ready_made import ReadyMade
+from sbert_entail.ready_made import Kind, ReadyMade
 
 # Under each heading stands a text, or a table as {row: {column: value}}.
 Facts = Mapping[str, str | Mapping[str, Mapping[str, object]]]
@@ -38,11 +39,12 @@ class Card:
     about: str = ""
     facts: Facts = field(default_factory=dict)
 
-    def write(self, folder: Path, *, is_judge: bool, is_exported: bool, load_as: str, replaces: Path) -> None:
+    def write(self, folder: Path, kind: Kind, *, load_as: str, replaces: Path) -> None:
         """Write README.md into ``folder``, keeping the user's notes from the one in the folder that it ``replaces``.
 
         ``load_as`` is the folder or Hub id for the usage snippet.
         """
+        is_judge, is_exported = kind == "judge", (folder / MANIFEST_FILE).exists()
         loader = "Judge" if is_judge else "OnnxEntailmentModel"
         sections = [
             f"# {as_markdown(Path(os.path.abspath(load_as)).name)}",
@@ -63,7 +65,6 @@ class Card:
 
 
 def ready_made_card(model: ReadyMade) -> Card:
-    model = ReadyMade(model) if isinstance(model, str) else model  # An old form, until its users have moved.
     text = model.folder / "card.md"
     about = text.read_text(encoding="utf-8") if text.exists() else f"These are {model} of sbert_entail."
     return Card(model.base["model"], about=about)

@@ -13,7 +13,7 @@ from sbert_entail.core import hub, migrations
 from sbert_entail.core.errors import HubError, ModelError
 from sbert_entail.core.head import HEAD_FILE
 from sbert_entail.core.light import has_torch
-from sbert_entail.core.model_folder import MODEL_FOLDER
+from sbert_entail.core.model_folder import MANIFEST_FILE, MODEL_FOLDER
 from sbert_entail.core.topic_map import TOPIC_FILE
 from sbert_entail.core.versions import Format
 from sbert_entail.ready_made import Kind
@@ -22,7 +22,6 @@ from sbert_entail.runtime.card import Card
 FORMAT = Format(
     "exported model", "Copy, download or export it again.", (migrations.add_settings_to_export,), ModelError
 )
-MANIFEST_FILE = "entailment_onnx.json"
 GRAPH_FILE, WEIGHTS_FILE, TOKENIZER_FILE = "model.onnx", "model.onnx_data", "tokenizer.json"
 # The graph's inputs, each (batch, length). A graph may leave out the second.
 INPUTS = ("input_ids", "token_type_ids")

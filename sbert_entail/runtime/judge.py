@@ -16,6 +16,7 @@ from sbert_entail import ready_made
 from sbert_entail.core.errors import DataError, ModelError
 from sbert_entail.core.inputs import is_one_pair, text_pairs
 from sbert_entail.core.labels import ENTAILMENT, LABELS, NEUTRAL, NOT_ENTAILMENT, label_name
+from sbert_entail.core.scoring import softmax
 from sbert_entail.core.tokens import TextChecker, differ_unread, without_entailment
 from sbert_entail.runtime import torch_seam
 from sbert_entail.runtime.backends import Backend, Shareable
@@ -147,11 +148,6 @@ class Judge(Shareable):
                 raise ModelError("The judge gave NaN or infinity. Load it in float32, or check its weights.")
             probabilities[:, self._columns] = softmax(logits)
         return probabilities
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def label_columns(labels: Sequence[str]) -> list[int]:

@@ -55,11 +55,6 @@ class Session:
         self.path = path.absolute()
         MODEL_FOLDER.read(path, lambda: self._open(path))
 
-    @property
-    def folder(self) -> Session:
-        """An old name, until its users have moved."""
-        return self
-
     def _open(self, path: Path) -> None:
         self.manifest, self._checksums = read_manifest(path)
         options = onnxruntime.SessionOptions()

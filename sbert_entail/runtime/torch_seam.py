@@ -4,16 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from sbert_entail.core.light import explained_imports, has_torch  # noqa: F401
+from sbert_entail.core.light import explained_imports
 
 if TYPE_CHECKING:
     from sbert_entail.model.cross_encoder import TorchBackend
     from sbert_entail.model.entailment_model import EntailmentModel
-
-
-def ready_made_model() -> EntailmentModel:
-    """An old name, until its users have moved."""
-    return open_model("ready-made")
 
 
 def open_model(name: Any, device: str | None = None, revision: str | None = None) -> EntailmentModel:

@@ -4,8 +4,8 @@ import sys
 import pytest
 from huggingface_hub import ModelCard
 
-from sbert_entail.core.cards import write_readme
 from sbert_entail.core.hub import fetch, push, read_files
+from sbert_entail.core.readme import write_readme
 from tests.loopback_hub import TOKEN
 
 MARK = "entailment_judge.json"

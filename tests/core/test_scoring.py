@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sbert_entail import scores
 from sbert_entail.core import kernel, matrix, scoring
-from sbert_entail.model.predictor import device_score_blocks
+from sbert_entail.model.encoding import device_score_blocks
 
 
 def joined(blocks, premises, hypotheses, scale):

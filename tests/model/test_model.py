@@ -116,13 +116,18 @@ print(json.dumps([embedding, *probabilities]))
     assert {path.suffix for path in Path("out").rglob("*.*")} == {".json", ".md", ".safetensors"}
 
 
-def test_a_stock_fine_tune_leaves_a_stale_head_and_a_warning(saved):
+def test_a_stock_fine_tune_leaves_a_stale_head_that_does_not_predict(saved):
     stock = SentenceTransformer(str(saved))
     data = parts.dataset().remove_columns("label")
     SentenceTransformerTrainer(stock, parts.arguments(), data, loss=MultipleNegativesRankingLoss(stock)).train()
     stock.save("tuned")
     with pytest.warns(UserWarning, match="has changed since its entailment head was trained"):
-        EntailmentModel("tuned")
+        stale = EntailmentModel("tuned")
+    stale.save("again")
+    for model in (stale, EntailmentModel("again")):
+        assert model.encode("A man.").shape == (64,)
+        with pytest.raises(ValueError, match="no trained entailment head"):
+            model.predict(PAIRS)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

@@ -11,10 +11,10 @@ from sentence_transformers.sentence_transformer.modules import Normalize
 from transformers import AutoConfig, AutoModelForSequenceClassification, BertTokenizer
 
 from sbert_entail.core.errors import ModelError
+from sbert_entail.core.model_folder import MANIFEST_FILE
 from sbert_entail.core.texts import TextCutWarning
 from sbert_entail.model import export
 from sbert_entail.model.cross_encoder import TorchBackend
-from sbert_entail.runtime.exported import MANIFEST_FILE
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
 from tests import parts
@@ -126,6 +126,15 @@ def test_the_first_format_opens_and_survives_a_save_a_pickle_and_a_push(name, lo
     model.push_to_hub("user/exported", token=TOKEN)
     for copy in (*copies, model, load("second"), load("user/exported")):
         np.testing.assert_allclose(copy.predict_proba(saved["pairs"]), saved["probabilities"], atol=0.01)
+
+
+def test_the_second_format_opens_with_its_settings():
+    saved = json.loads((FIXTURES / "exported-judge-format-1.json").read_text())
+    folder = shutil.copytree(FIXTURES / "exported-judge-format-1", Path("second"))
+    assert Judge(folder).settings == {}
+    shutil.copyfile(FIXTURES / "exported-judge-format-2.json", folder / MANIFEST_FILE)  # Only the manifest differs.
+    assert Judge(folder).settings == {"search": {"threshold": 0.25}}
+    np.testing.assert_allclose(Judge(folder).predict_proba(saved["pairs"]), saved["probabilities"], atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sentence_transformers import CrossEncoder
 
-from sbert_entail.core.cards import NOTES_MARK
 from sbert_entail.core.errors import DataError, HubError, ModelError
 from sbert_entail.core.labels import LABELS
+from sbert_entail.core.readme import NOTES_MARK
 from sbert_entail.core.texts import UnreadableTextWarning
 from sbert_entail.model.cross_encoder import TorchBackend, plain_tokenizer, save_judge
 from sbert_entail.model.export import export_judge
@@ -43,6 +43,12 @@ def test_the_ready_made_judge_gives_verdicts(judge):
     assert judge.predict(EVERYDAY[0]) == "contradiction"
     assert judge.predict_proba([]).shape == (0, 3)
     assert (judge.labels, judge.max_tokens) == (LABELS, 509)
+
+
+def test_the_large_judge_gives_verdicts(large_judge, judge):
+    assert large_judge.predict(EVERYDAY).tolist() == ["contradiction", "entailment", "neutral", "entailment"]
+    assert (large_judge.name, large_judge.max_tokens) == ("ready-made-large", 509)
+    assert large_judge.fingerprint() != judge.fingerprint()
 
 
 def test_a_verdict_depends_neither_on_the_batch_nor_on_threads(judge, monkeypatch):
