@@ -97,18 +97,21 @@ class Tools:
         ]
         return {"conflicts": conflicts, "more": pairs.more, "complete": pairs.complete}
 
-    def check_answer(self, answer: str, sources: list[str] | None = None) -> dict[str, Any]:
+    def check_answer(
+        self, answer: str, sources: list[str] | None = None, question: str | None = None
+    ) -> dict[str, Any]:
         """Check each claim of a draft answer before you send it. Correct or drop those that are not supported.
 
         It is checked against the memories, or against sources if you give some. Those are texts, not names of files.
+        Give the question too if the answer is short.
         """
         if sources:
-            return self._check(answer, sources).to_dict()
+            return self._check(answer, sources, question).to_dict()
         sentences = [sentence.plain for sentence in split_sentences(answer, markdown=True)]
         found = [fact for sentence in sentences for fact in self._store.search(sentence, _MEMORIES_FOR_A_SENTENCE)]
         if not found:
             raise ToolError("There is no memory to check this answer against. Give its sources.")
-        return self._check(answer, {f"memory {fact.id}": fact.text for fact in found}).to_dict()
+        return self._check(answer, {f"memory {fact.id}": fact.text for fact in found}, question).to_dict()
 
     @property
     def _store(self) -> FactStore:
@@ -122,7 +125,7 @@ class Tools:
 
 
 def build_server(open_store: Callable[[], FactStore], check: Callable[..., ClaimReport]) -> MCPServer:
-    """A server for one store, or one namespace of it. ``check`` takes an answer and its sources."""
+    """A server for one store, or one namespace of it. ``check`` takes an answer, its sources and its question."""
     server = MCPServer("sbert-entail", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     tools = Tools(open_store, check)
     readers = (tools.recall, tools.history, tools.list_conflicts, tools.check_answer)

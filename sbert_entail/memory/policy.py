@@ -20,12 +20,13 @@ from sbert_entail.memory.results import Action, Bearing, Related, Stored
 from sbert_entail.search.judges import Judges, Verdicts
 from sbert_entail.search.readability import count_unreadable
 from sbert_entail.search.results import Id, Statement
+from sbert_entail.search.words import WordIndex
 
 # For a judge that has none of its own. A first judge passes a pair on unless it is neutral but for `pass_on`. The last
 # one mentions a relation from `doubt`, and acts on it from `sure_conflict` or `sure_entailment`.
 _PLAIN_SETTINGS = {"pass_on": 0.05, "doubt": 0.5, "sure_conflict": 0.9, "sure_entailment": 0.9}
-# A fact that says all that the text does is among its nearest, so only these are also read as the premise.
-_NEAREST = 3
+# A fact that says all that the text does is among its nearest, by rank or by words. Only those are read both ways.
+_NEAREST = 2
 _ENTAILMENT, _NEUTRAL, _CONTRADICTION = map(LABELS.index, (ENTAILMENT, NEUTRAL, CONTRADICTION))
 
 
@@ -81,7 +82,8 @@ class _Reader:
         """The facts that the first judge does not find plainly neutral."""
         if not facts:
             return []
-        first, nearest = self._judges.first, facts[:_NEAREST]
+        by_words = WordIndex(fact.text for fact in facts).best_matches(self._text, _NEAREST)
+        first, nearest = self._judges.first, [*facts[:_NEAREST], *(facts[row] for row in by_words)]
         pairs = [(self._text, fact.in_context) for fact in facts] + [(fact.in_context, self._text) for fact in nearest]
         passed_on = 1 - self._read(first, pairs)[:, _NEUTRAL] >= _setting(first, "pass_on")
         return list({fact.id: fact for fact in itertools.compress([*facts, *nearest], passed_on)}.values())

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from sbert_entail.cli.commands.check import print_reports
+from sbert_entail.cli.commands.check import print_report
 from sbert_entail.cli.findings import pairs_as_json, print_pairs
 from sbert_entail.cli.parsing import Options, command
 from sbert_entail.cli.paths import INPUT, OUTPUT
@@ -87,7 +87,7 @@ def _show_ready_made(results: TextIO) -> dict[str, Any]:
 
     report = check_claims(texts["answer"].strip(), {"guide": texts["source"].strip()}, model=model)
     print("\ncheck_claims checks an answer against its source:\n", file=results)
-    print_reports({"": report}, report, results)
+    print_report(report, results)
     print(file=results, flush=True)
     return {
         "ready_made": verdicts,

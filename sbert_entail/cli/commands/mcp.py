@@ -41,5 +41,5 @@ def mcp(store: str, **flags: str | None) -> None:
     with contextlib.ExitStack() as stack:
         build_server(
             lambda: stack.enter_context(open_fact_store(store, options, create=True)),
-            lambda answer, sources: check_claims(answer, sources, **models()),
+            lambda answer, sources, question: check_claims(answer, sources, question, **models()),
         ).run()
