@@ -51,4 +51,4 @@ def test_help_and_the_version_go_to_standard_output(cli):
         assert f"  {name} " in cli("-h").out
         outcome = cli(name, "--help")
         assert (outcome.status, outcome.err) == (0, "")
-        assert "--json" in outcome.out
+        assert outcome.out.startswith(f"Usage: sbert-entail {name} ")

@@ -68,8 +68,8 @@ def predict(options: Options, results: TextIO) -> None:
             raise ValueError('Nothing to label. Give "a premise" "a hypothesis", a file, or pairs on standard input.')
         columns, rows = stream_pairs(source or "-", data_request(options, options.split, "test"))
     added = _free_names(columns, (*_ADDED, "explanation") if options.explain else _ADDED)
-    chunks = iter(lambda: list(itertools.islice(rows, _EXPLAINED_CHUNK if options.explain else CHUNK)), [])
-    first = next(chunks, [])  # A fault near the top shows before the slow loading of the model.
+    rest = iter(lambda: list(itertools.islice(rows, _EXPLAINED_CHUNK if options.explain else CHUNK)), [])
+    first = next(rest, [])  # A fault near the top shows before the slow loading of the model.
     columns = list(dict.fromkeys([*columns, *(key for _, _, row in first for key in row)]))
     explainer = load_torch_model(options) if options.explain else None
     model, name = load_predictor(options) if explainer is None else (explainer, embeddings_name(options))
@@ -78,9 +78,9 @@ def predict(options: Options, results: TextIO) -> None:
         print(explainer.explain(*first[0][:2]).to_text(colour=uses_colour(results)), file=results)
         return
     explained = None if explainer is None else functools.partial(_explanation, explainer, kind)
-    labelled = _labelled(
-        model, name, itertools.chain([first], chunks), added, options.batch_size, explained, quiet=is_pair
-    )
+    quiet = is_pair or (results.isatty() and not options.output)  # A progress bar would break into the rows.
+    chunks = itertools.chain([first], rest)
+    labelled = _labelled(model, name, chunks, added, options.batch_size, explained, quiet=quiet)
     if options.output:
         with atomic_file(options.output) as stream:
             write_rows(labelled, [*columns, *added], kind, stream)
