@@ -22,8 +22,8 @@ from sbert_entail.core.errors import ModelError, first_line
 from sbert_entail.core.model_folder import MODEL_FOLDER, RIVAL_FILE
 from sbert_entail.core.versions import Format
 from sbert_entail.model.card import EntailmentCardData
+from sbert_entail.model.encoding import embedding_width, preprocess_options, warn_of_cut_texts
 from sbert_entail.model.entailment_model import HEAD_NAME
-from sbert_entail.model.inputs import embedding_width, preprocess_options, warn_of_cut_texts
 from sbert_entail.model.packing import Features, embed_together
 from sbert_entail.paper.heads import build_head
 from sbert_entail.paper.lstm import Attention

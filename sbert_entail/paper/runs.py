@@ -22,9 +22,9 @@ from sbert_entail.core.files import atomic_file, atomic_folder
 from sbert_entail.core.versions import Format
 from sbert_entail.data.pairs import NamedPairs
 from sbert_entail.evaluation.report import evaluate_pairs
+from sbert_entail.model.encoding import warn_of_cut_texts
 from sbert_entail.model.entailment_model import HEAD_NAME, EntailmentModel
 from sbert_entail.model.head import EntailmentHead
-from sbert_entail.model.inputs import warn_of_cut_texts
 from sbert_entail.paper.lstm import bilstm
 from sbert_entail.paper.plan import Row, Scale
 from sbert_entail.paper.rival import Architecture, RivalLoss, RivalModel

@@ -15,7 +15,7 @@ from sbert_entail.data.columns import ROLES, find_columns
 from sbert_entail.data.labelling import LabelReader, parse_meanings
 from sbert_entail.data.pairs import read_labelled
 from sbert_entail.data.sources import Request
-from sbert_entail.model.inputs import warn_of_cut_texts
+from sbert_entail.model.encoding import warn_of_cut_texts
 
 # A label travels as a row of targets, so that two classes, three classes and soft labels can share a loss.
 _FEATURES = Features({"premise": Value("string"), "hypothesis": Value("string"), "label": List(Value("float32"))})

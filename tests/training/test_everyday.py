@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from sbert_entail import LABELS, EntailmentModel
 from sbert_entail.core.errors import ModelError
 from sbert_entail.data.pairs import LabelledPairs, NamedPairs
-from sbert_entail.model.adapters import merge_difference
 from sbert_entail.model.entailment_model import projection_of
 from sbert_entail.model.head import EntailmentHead
+from sbert_entail.model.loading import merge_difference
 from sbert_entail.training.batching import LengthSampler, MiningSampler
 from sbert_entail.training.calibration import calibrate
 from sbert_entail.training.mixture import Mixture
