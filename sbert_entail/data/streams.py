@@ -24,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 MAX_ROW, MAX_BLANK_LINES = 1 << 24, 1 << 21
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
-MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 
 _MEGABYTE = 1 << 20
 _SAMPLE = 8 * _MEGABYTE
