@@ -32,7 +32,7 @@ class Corpus:
         stored = {row["hypothesis"].strip() for name in ("mnli/train", "snli/train") for row in read_set(data, name)}
         held_out = read_set(data, "mnli/dev_mismatched") + read_set(data, "snli/test")
         asked = {row[role] for row in held_out for role in ("premise", "hypothesis")}
-        self.texts = random.Random(0).sample(sorted(stored - {""}), max(size, 100_000))[:size]
+        self.texts = random.Random(0).sample(sorted(stored - {""}), size)
         self.query_texts = random.Random(0).sample(sorted(asked), queries)
         self.embeddings = self.model.encode(self.texts, batch_size=64, show_progress_bar=True)
         self.queries = self.model.encode(self.query_texts)
