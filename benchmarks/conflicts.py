@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import argparse
 import functools
-import gzip
 import json
 import random
 import resource
@@ -20,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import ROOT, measure, parser, write_result
-from conflicts_peer import FLOOR, Peer, Rows
+from common import ROOT, measure, parser, read_set, write_result
+from conflicts_peer import FLOOR, Peer, Rows, models
 
 from sbert_entail import FactStore, OnnxEntailmentModel
 from sbert_entail.data.statements import read_sources
@@ -42,17 +41,17 @@ class Run:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.systems = ("ours",) if options.no_peer else ("ours", "peer")
+        self.systems, self.cache = options.systems, Cache(options.runs / "conflicts")
+        self.peer = Peer(self.cache, options.floor)
         self.model, self.judges = OnnxEntailmentModel.pretrained(), open_judges(options.judge)
 
-    @functools.cached_property
-    def peer(self) -> Peer:
-        return Peer(self.options.floor)
+    def peer_to_time(self, scratch: str) -> Peer:
+        models()
+        return Peer(Cache(Path(scratch, "peer")), self.options.floor)
 
     def store(self) -> FactStore:
         """An empty store. Its models' answers are kept under --runs, so it must not be timed."""
-        cache = Cache(self.options.runs / "conflicts")
-        return FactStore(model=cache.model(self.model), judge=cache.judges(self.judges))
+        return FactStore(model=self.cache.model(self.model), judge=self.cache.judges(self.judges))
 
     def scan(self, system: str, texts: list[str], contexts: list[str] | None = None, kind: str = "conflicts") -> Found:
         if system == "peer":
@@ -91,8 +90,7 @@ class Run:
         return random.Random(0).sample(half, min(count, len(half)))
 
     def rows(self, name: str) -> list[dict[str, Any]]:
-        with gzip.open(self.options.data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as stream:
-            return list(map(json.loads, stream))
+        return read_set(self.options.data, name)
 
     @functools.cached_property
     def sentences(self) -> list[str]:
@@ -195,13 +193,11 @@ def lookalikes(run: Run) -> Result:
         form.format(row + 1, row + 101) for row in changed
     ]
     truth = {(old, new) for new, old in enumerate(changed, start=200)}
-    return {
-        system: {
-            "review": run.scored(system, texts, run.review(system, texts, range(200, 220)), truth),
-            "scan": run.scored(system, texts, run.scan(system, texts), truth),
-        }
-        for system in run.systems
-    }
+    reviews = {system: run.review(system, texts, range(200, 220)) for system in run.systems}
+    result = {system: {"review": run.scored(system, texts, found, truth)} for system, found in reviews.items()}
+    if "ours" in result:
+        result["ours"]["scan"] = run.scored("ours", texts, run.scan("ours", texts), truth)
+    return result
 
 
 def reported(run: Run) -> Result:
@@ -230,7 +226,7 @@ def premises(run: Run) -> Result:
         facts.add(stored)
         firsts = {"ours": [hits[0].text if hits else "" for hits in facts.contradicting(queries, 1)]}
     if "peer" in run.systems:
-        peer, firsts["peer"] = Peer(floor=-1), []
+        peer, firsts["peer"] = Peer(run.cache, floor=-1), []
         vectors = peer.encode(stored)
         for query, vector in zip(queries, peer.encode(queries), strict=True):
             pairs = [(query, stored[row]) for row in peer.nearest(vector, vectors)]
@@ -258,10 +254,11 @@ def speed(run: Run) -> Result:
     result = {"statements": len(texts), "first": first, "second": second}
     result["second_to_first"] = round(second["seconds"] / first["seconds"], 3)
     if "peer" in run.systems:
-        run.peer.forget()
-        candidates, finding = timed(run.peer.candidates, texts)
-        sample = random.Random(0).sample(candidates, min(run.options.peer_pairs, len(candidates)))
-        seconds = finding + timed(run.peer.decide, texts, sample)[1] * len(candidates) / len(sample)
+        with tempfile.TemporaryDirectory() as scratch:
+            peer = run.peer_to_time(scratch)
+            candidates, finding = timed(peer.candidates, texts)
+            sample = random.Random(0).sample(candidates, min(run.options.peer_pairs, len(candidates)))
+            seconds = finding + timed(peer.decide, texts, sample)[1] * len(candidates) / len(sample)
         result["peer"] = {"seconds": round(seconds, 1), "pairs": len(candidates), "pairs_timed": len(sample)}
         result["first_to_peer"] = round(first["seconds"] / seconds, 3)
     return result
@@ -296,19 +293,18 @@ def review_speed(run: Run) -> Result:
     saved = json.loads(DEV_STORE.read_bytes())
     earlier, queries = ([saved["statements"][side(pair)] for pair in saved["conflicts"]] for side in (min, max))
     texts = earlier + run.sentences[: run.options.stored - len(earlier)]
-    with FactStore(model=run.model, judge=run.judges) as facts:
+    with FactStore(model=run.model, judge=run.judges) as facts, tempfile.TemporaryDirectory() as scratch:
         facts.add(texts)
         reviews: dict[str, Callable[[str], Any]] = {"ours": facts.review}
         if "peer" in run.systems:
-            vectors = run.peer.encode(texts)
+            vectors, peer = run.peer.encode(texts), run.peer_to_time(scratch)
 
             def peer_review(query: str) -> None:
-                nearest = [texts[row] for row in run.peer.nearest(run.peer.encode([query])[0], vectors)]
+                nearest = [texts[row] for row in peer.nearest(peer.encode([query])[0], vectors)]
                 for label in ("contradiction", "entailment"):
-                    run.peer.decide([query, *nearest], [(0, row + 1) for row in range(len(nearest))], label)
+                    peer.decide([query, *nearest], [(0, row + 1) for row in range(len(nearest))], label)
 
             reviews["peer"] = peer_review
-            run.peer.forget()
         result: Result = {"stored": len(texts), "reviews": len(queries) - 1}
         for system, review in reviews.items():
             review(queries[0])  # It loads the models.
@@ -341,7 +337,7 @@ if __name__ == "__main__":
     arguments.add_argument("--dev", action="store_true", help="use the data on which settings may be chosen")
     arguments.add_argument("--show", action="store_true", help="print each false and each missed conflict")
     arguments.add_argument("--judge", help="one judge, in place of the small and the large together")
-    arguments.add_argument("--no-peer", action="store_true")
+    arguments.add_argument("--systems", nargs="+", choices=("ours", "peer"), default=("ours", "peer"))
     arguments.add_argument("--floor", type=float, default=FLOOR, help="the peer's least cosine")
     arguments.add_argument("--reviews", type=int, default=1100, help="the sample of updates, locomo and premises")
     arguments.add_argument("--statements", type=int, default=2000, help="the size of speed's and growth's scan")

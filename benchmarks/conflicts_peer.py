@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import numpy as np
 
-CROSS_ENCODER = "cross-encoder/nli-deberta-v3-base"
+from sbert_entail.lint.cache import Cache
+
+ENCODER, CROSS_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-deberta-v3-base"
+_CLASSES = ("contradiction", "entailment", "neutral")
 # It was tuned on data/dev-store.json, with the extra-small model of the same family.
 FLOOR = 0.65
 _NEAREST = 10
@@ -12,19 +18,26 @@ _NEAREST = 10
 Rows = tuple[int, int]
 
 
+@functools.cache
+def models() -> tuple[Any, Any]:
+    from sentence_transformers import CrossEncoder, SentenceTransformer
+
+    cross_encoder = CrossEncoder(CROSS_ENCODER, device="cpu")
+    assert tuple(cross_encoder.config.id2label[column] for column in range(3)) == _CLASSES
+    return SentenceTransformer(ENCODER, device="cpu"), cross_encoder
+
+
 class Peer:
-    """Like ours, it needs 0.5 in both directions, and reads the second direction only if the first has passed."""
+    """Like ours, it needs 0.5 in both directions, and reads the second direction only if the first has passed.
 
-    def __init__(self, floor: float = FLOOR) -> None:
-        from sentence_transformers import CrossEncoder, SentenceTransformer
+    It reads no pair twice. To time it, give it an empty ``cache``, and load its ``models`` first.
+    """
 
-        self._encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-        self._cross_encoder = CrossEncoder(CROSS_ENCODER, device="cpu")
-        self._known: dict[tuple[str, str], np.ndarray] = {}
-        self.floor = floor
+    def __init__(self, cache: Cache, floor: float) -> None:
+        self._cache, self.floor = cache, floor
 
     def encode(self, texts: list[str]) -> np.ndarray:
-        return self._encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+        return self._cache.answers(ENCODER, texts, lambda new: models()[0].encode(new, normalize_embeddings=True))
 
     def nearest(self, vector: np.ndarray, stored: np.ndarray, count: int = _NEAREST) -> list[int]:
         cosines, count = stored @ vector, min(count, len(stored))
@@ -45,11 +58,7 @@ class Peer:
         return found
 
     def read(self, pairs: list[tuple[str, str]], label: str) -> list[float]:
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._known]:
-            answers = self._cross_encoder.predict(new, apply_softmax=True, batch_size=8, show_progress_bar=False)
-            self._known.update(zip(new, answers, strict=True))
-        return [float(self._known[pair][self._cross_encoder.config.label2id[label]]) for pair in pairs]
-
-    def forget(self) -> None:
-        """Before it is timed, so that it reads every pair."""
-        self._known.clear()
+        answers = self._cache.answers(
+            CROSS_ENCODER, pairs, lambda new: models()[1].predict(new, apply_softmax=True, batch_size=8)
+        )
+        return [float(answer[_CLASSES.index(label)]) for answer in answers]

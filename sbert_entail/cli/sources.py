@@ -66,11 +66,11 @@ class Source:
     is_index: bool = False
 
 
-def source_options(top_k: int, default_threshold: str = "0.5") -> Decorator:
+def source_options(top_k: int) -> Decorator:
     """The flags that ``open_source`` reads."""
     return together(
         count_option("--top-k", "The most results to show.", default=top_k),
-        threshold_option(default_threshold),
+        threshold_option("0.5"),
         where_option,
         namespace_option,
         exclude_option,
@@ -93,9 +93,7 @@ def source_options(top_k: int, default_threshold: str = "0.5") -> Decorator:
 
 
 @contextlib.contextmanager
-def open_source(
-    paths: list[str], options: Options, default_threshold: float = 0.5, cache: Cache | None = None
-) -> Iterator[Source]:
+def open_source(paths: list[str], options: Options, cache: Cache | None = None) -> Iterator[Source]:
     """With ``--fail``, having no statements is an error.
 
     ``cache`` keeps the vectors and the verdicts of files between runs.
@@ -114,7 +112,7 @@ def open_source(
             source = _of_files(paths, options, stack, cache)
         if not source.count:
             _note_empty(source, options)
-        threshold = default_threshold if options.threshold is None else options.threshold
+        threshold = 0.5 if options.threshold is None else options.threshold
         source.arguments |= {"top_k": options.top_k, "threshold": threshold}
         yield source
 

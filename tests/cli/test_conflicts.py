@@ -30,7 +30,8 @@ def test_a_plain_file_keeps_its_json_keys(cli):
     assert (found["statements"], found["complete"]) == (5, True)
     assert pair["first"].items() >= {"line": 1, "id": 1, "text": ALLOWED}.items()
     assert pair["second"].items() >= {"line": 9, "id": 9, "text": FORBIDDEN}.items()
-    (answer,) = cli("search", "facts.txt", FORBIDDEN, "--top-k", 3, "--no-judge", "--json").json["results"]
+    flags = ["--top-k", 3, "--threshold", 0, "--no-judge", "--json"]
+    (answer,) = cli("search", "facts.txt", FORBIDDEN, *flags).json["results"]
     assert [hit.keys() >= {"line", "id", "text", "probability"} for hit in answer["hits"]] == [True] * 3
     assert answer["hits"][0]["line"] == 1
 

@@ -38,7 +38,7 @@ _ONLY_FOR_FILES = ("since", "baseline", "sarif", "github")
 @findings.html_options
 @click.option("--cache-dir", type=OUTPUT, metavar="FOLDER", help="Where the models' answers about files are kept.")
 @flag("--no-cache", "Neither read nor write the cache.")
-@source_options(top_k=20, default_threshold="0.5")
+@source_options(top_k=20)
 def conflicts(options: Options, results: TextIO) -> None:
     """Find the statements that contradict each other.
 
@@ -55,7 +55,7 @@ def conflicts(options: Options, results: TextIO) -> None:
     own_files = [options.baseline, options.sarif, cache and cache.path]
     options.exclude = (*options.exclude, *patterns_for(filter(None, own_files), options.sources))
 
-    with open_source(list(options.sources), options, default_threshold=0.5, cache=cache) as source:
+    with open_source(list(options.sources), options, cache=cache) as source:
         pairs, counts = _scan(source, options, commit)
     places = Places(source.origins)
     if options.baseline:
