@@ -1,75 +1,69 @@
-"""From an answer to its claims: which sentences state something, and what exactly the judge is asked about each."""
+"""From an answer to its parts: sentences and blocks of code, each with what it leans on and what it cites."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from sbert_entail.claims.sources import check_is_text
-from sbert_entail.claims.spans import looks_like_markdown, refers_back
+from sbert_entail.claims.spans import LONGEST_SPAN, looks_like_markdown, starts_with_pronoun, with_marks_as_words
 from sbert_entail.core.errors import DataError
-from sbert_entail.core.texts import is_blank
-from sbert_entail.data.blocks import LIST_MARK
-from sbert_entail.data.sentences import Sentence, split_sentences
+from sbert_entail.core.texts import in_context, is_blank
+from sbert_entail.data.documents import Document
+from sbert_entail.data.sentences import MAX_CONTEXT, Sentence, sentences_by_block, split_sentences
 
 MAX_ANSWER_LENGTH = 1_000_000
 MAX_CLAIM_LENGTH = 2_000
 
-_SOURCES = (
-    r"(?:(?:the|this|these) )?(?:(?:given|provided|above|available|retrieved|structured|first|second|third) ){0,2}"
-    r"(?:passages?|context|sources?|documents?|text|article|information|data)"
-    r"(?: \d{1,2}(?:(?:,| and|, and) (?:passage )?\d{1,2}){0,9})?(?: (?:provided|given|above))?"
-)
-_CITING = rf"(?:based on|according to|as \w+ed (?:in|by)) {_SOURCES}(?: in {_SOURCES})?"
-# Words that say where a claim comes from, or that link it to the last one. No source states those, so they are dropped.
-_ATTRIBUTION = re.compile(
-    rf"^(?:(?:{_CITING}|(?:in|from) {_SOURCES}), "
-    rf"|{_SOURCES} (?:also |further |\w+ly )?(?:state|say|mention|note|report|explain|suggest|indicate|confirm)s? that "
-    r"|note: |(?:note|it(?: is|['\u2019]s) (?:worth noting|important to note)) that "
-    r"|(?:yes|no|sure|certainly|overall|however|additionally|also|furthermore|moreover|finally|therefore"
-    r"|in (?:summary|conclusion|addition|short)), )+"
-    rf"| ?\( ?(?:{_CITING}|(?:see |from )?{_SOURCES})\)|,? {_CITING}(?=[,.]|$)"
-    r"| ?\[\^?\d{1,2}(?:, ?\d{1,2}){0,9}\](?=[.,;\[]|$)",
+INLINE_CODE = re.compile(r"(`+)(?P<code>[^`]+)\1")
+
+_LONGEST_QUESTION = 300
+_ITEMS = ("list item", "table row")
+_NUMBER = r"(?:(?:source|doc(?:ument)?|passage|context) ?#?)?[1-9]\d?"
+_CITATION = re.compile(
+    rf" ?(?:[\[【]\^?{_NUMBER}(?:(?:[,;] ?|[-\u2013]| and ){_NUMBER}){{0,9}}[\]】]"
+    rf"|\((?=\D){_NUMBER}(?:(?:, ?| and ){_NUMBER}){{0,9}}\))",
     re.IGNORECASE,
 )
-# A whole sentence that is about the answer or the conversation, or that only announces what follows.
-_REMARK = re.compile(
-    r"sure|certainly|of course|okay|ok|(?:great|good) question|thanks|thank you(?: for asking)?|good luck|enjoy"
-    r"|(?:sure\W+)?(?:here|below)(?:['\u2019]s| is| are) "
-    r"(?:.*:|(?:\w+ ){1,3}(?:summary|overview|answer)(?: of [^:,]*)?)"
-    r"|(?:to [^,]*, )?[^,\d]*\b(?:as follows|the following(?: \w+)?|these \w+|is|are|includes?|such as):"
-    r"|(?:i )?hope (?:this|that) (?:\w+ )?(?:helps|answers your question|is helpful)"
-    r"|(?:please )?(?:let me know|feel free to ask) (?:if|whether)\b.*|if you [^,]*, (?:please )?let me know"
-    r"|(?:(?:i am |i['\u2019]m )?sorry, (?:but )?)?(?:(?:i am |i['\u2019]m )?unable to|i cannot|i can['\u2019]t) "
-    r"(?:answer|find|determine)\b[^,;]*|i (?:do not|don['\u2019]t) know"
-    rf"|{_SOURCES} (?:do|does) not (?:mention|say|specify|provide)\b(?:(?!\bbut\b)[^;])*",
-    re.IGNORECASE,
-)
-_POINTS_AHEAD = re.compile(r"\b(?:here|below|summary|key \w+|main \w+|steps)\b", re.IGNORECASE)
-_LONGEST_LABEL = 4  # In words, as in "The main points:".
+_BOLD_LINE = re.compile(r"(\*\*|__)[^*]+\1:?")
+_FENCE = re.compile(r"(```|~~~)[^\n]*\n\Z")
 
 
 @dataclass(frozen=True)
-class Statement:
-    """A sentence of an answer, or an item of a list of claims.
+class Part:
+    """A sentence or a block of code of an answer, or an item of a list of claims.
 
     Attributes:
-        hypothesis: what the judge is asked, or ``None`` if it claims nothing.
-        context: the earlier words that say what it is about. They help to find its evidence.
+        text: as it is written.
+        plain: without markup and citations. Of code, it is only the start.
+        kind: an ``"item"`` is in a list or a table. A ``"title"`` is a heading or a bold line with more under it.
+        context: the question, the headings, the lead-in, and the sentence that its pronoun refers to.
+        citations: the numbers of the sources that it cites.
         start: its offset in the answer, or ``None`` if it is from a list.
     """
 
     text: str
-    hypothesis: str | None
+    plain: str
+    kind: Literal["sentence", "item", "title", "code"] = "sentence"
     context: str = ""
+    citations: tuple[int, ...] = ()
     start: int | None = None
 
+    @property
+    def hypothesis(self) -> str:
+        """What a judge is asked."""
+        return in_context(self.plain, self.context)
 
-def as_statements(claims: str | Iterable[str]) -> list[Statement]:
-    """An answer's sentences, or a list's items as they are."""
+
+def as_parts(claims: str | Iterable[str], question: str | None = None) -> list[Part]:
+    """An answer's sentences and blocks of code, or a list's items as they are."""
     if isinstance(claims, (bytes, Mapping)) or hasattr(claims, "itertuples") or not isinstance(claims, Iterable):
         raise DataError(f"The claims are {type(claims).__name__}. Give an answer as a string, or a list of strings.")
+    if not isinstance(question, str | None):
+        raise DataError(f"The question is {type(question).__name__}. Give it as text.")
+    check_is_text(question or "", "The question")
     texts, length = [], 0
     for number, text in enumerate([claims] if isinstance(claims, str) else claims):
         what = "The answer" if isinstance(claims, str) else f"Claim {number}"
@@ -79,63 +73,64 @@ def as_statements(claims: str | Iterable[str]) -> list[Statement]:
             raise DataError(f"The claims have over {MAX_ANSWER_LENGTH:,} characters, the limit. Check them in parts.")
         check_is_text(text, what)
         texts.append(text)
-    statements = list(_of_answer(claims) if isinstance(claims, str) else map(_of_item, texts))
-    if not statements:
+    parts = list(_of_answer(claims) if isinstance(claims, str) else map(_of_item, texts))
+    if not parts:
         raise DataError("The claims are empty. Give an answer with at least one sentence, or a list of claims.")
-    for statement in statements:
-        if len(statement.hypothesis or "") > MAX_CLAIM_LENGTH:
+    for part in parts:
+        if len(part.plain) > MAX_CLAIM_LENGTH:
             raise DataError(
-                f"The claim that begins {statement.text[:40]!r} has over {MAX_CLAIM_LENGTH:,} characters, which is the "
+                f"The claim that begins {part.text[:40]!r} has over {MAX_CLAIM_LENGTH:,} characters, which is the "
                 "limit. Split it into sentences. An answer that is given as one string is split for you."
             )
-    return statements
+    asked = " ".join((question or "").split())[-_LONGEST_QUESTION:]
+    return [replace(part, context=" > ".join(filter(None, (asked, part.context)))) for part in parts]
 
 
-def _of_item(text: str) -> Statement:
-    plain = " ".join(text.split())
-    mark = LIST_MARK.match(plain)
-    return Statement(text, _hypothesis(plain[mark.end() :] if mark else plain))
+def _of_item(text: str) -> Part:
+    parts = list(_of_answer(text))
+    if len(parts) == 1 and parts[0].kind == "code":
+        return replace(parts[0], text=text, start=None)
+    citations = tuple(number for part in parts for number in part.citations)
+    return Part(text, " ".join(part.plain for part in parts), citations=citations)
 
 
-def _of_answer(answer: str) -> Iterator[Statement]:
-    sentences = split_sentences(answer, markdown=looks_like_markdown(answer))
-    subject, lead_in = "", ""
-    for sentence, following in zip(sentences, [*sentences[1:], None], strict=False):
-        hypothesis = _hypothesis(sentence.plain)
-        context = subject if sentence.kind == "list item" or refers_back(sentence.plain) else ""
-        if sentence.kind != "list item":
-            # "The plan includes:" and "10 seats" make a claim only together.
-            is_joined = sentence.plain.endswith(":") and _is_fragment(following)
-            lead_in = (
-                _ATTRIBUTION.sub("", sentence.plain) if is_joined and not _POINTS_AHEAD.search(sentence.plain) else ""
-            )
-            subject = context or sentence.plain
-        elif hypothesis and lead_in:
-            hypothesis = f"{lead_in} {hypothesis}"
-        is_lead_in = lead_in and sentence.kind != "list item"
-        yield Statement(
-            sentence.text, None if is_lead_in or _is_frame(sentence) else hypothesis, context, sentence.start
-        )
+def _of_answer(answer: str) -> Iterator[Part]:
+    sentences, subject = list(_sentences(answer)), ""
+    if not sentences and re.search(r"\w", answer):  # "42." reads as the mark of an empty list item.
+        yield Part(answer.strip(), answer.strip(), start=len(answer) - len(answer.lstrip()))
+    for number, sentence in enumerate(sentences, start=1):
+        if sentence.kind == "code":
+            yield Part(sentence.text, sentence.text[:LONGEST_SPAN], "code", start=sentence.start)
+            continue
+        plain, citations = _without_citations(sentence)
+        context = sentence.context
+        if not (subject and starts_with_pronoun(plain)):
+            subject = plain
+        elif subject.rstrip(":") not in context:
+            context = f"{context} > {subject[:MAX_CONTEXT]}".removeprefix(" > ")
+        is_title = (sentence.kind == "heading" or _BOLD_LINE.fullmatch(sentence.text)) and number < len(sentences)
+        part = Part(sentence.text, plain, "sentence", context, citations, sentence.start)
+        yield replace(part, kind="title" if is_title else "item") if is_title or sentence.kind in _ITEMS else part
 
 
-def _hypothesis(plain: str) -> str | None:
-    hypothesis = _ATTRIBUTION.sub("", plain)
-    if not any(map(str.isalnum, hypothesis)) or _REMARK.fullmatch(hypothesis.strip(' .!"()')):
-        return None
-    return hypothesis[0].upper() + hypothesis[1:] if plain[0].isupper() else hypothesis
+def _sentences(answer: str) -> Iterator[Sentence]:
+    """A fenced block counts as one sentence. Text that is merely indented is seldom code in a chat, and is prose."""
+    blocks = Document("", answer, "md" if looks_like_markdown(answer) else "text").blocks()
+    for block, sentences in sentences_by_block(answer, blocks):
+        start, end = sentences[0].start, sentences[-1].end
+        if block.kind != "code":
+            yield from sentences
+        elif _FENCE.search(answer[max(0, block.start - 200) : block.start]):
+            yield replace(sentences[0], text=answer[start:end], end=end)
+        else:
+            for one in split_sentences(answer[start:end]):
+                yield replace(one, start=start + one.start, end=start + one.end, context=sentences[0].context)
 
 
-def _is_frame(sentence: Sentence) -> bool:
-    """Whether it is a question, or a heading or a label. A heading that has a figure or a full stop is a claim."""
-    plain = sentence.plain
-    is_bold_line = re.fullmatch(r"(\*\*|__)[^*_]+\1", sentence.text) and sentence.kind == "paragraph"
-    if (sentence.kind == "heading" or is_bold_line) and not re.search(r"\w\D*\d|\.$", plain.lstrip("0123456789. ")):
-        return True
-    return plain.endswith("?") or (plain.endswith(":") and len(plain.split()) <= _LONGEST_LABEL)
-
-
-def _is_fragment(sentence: Sentence | None) -> bool:
-    """Whether it is a list item that is not written as a sentence."""
-    if sentence is None or sentence.kind != "list item":
-        return False
-    return not (sentence.plain[0].isupper() and sentence.plain.endswith((".", "!", "?", ":")))
+def _without_citations(sentence: Sentence) -> tuple[str, tuple[int, ...]]:
+    plain, numbers = sentence.plain, []
+    for citation in _CITATION.findall(INLINE_CODE.sub("", sentence.text)):
+        plain = plain.replace(citation, "", 1)
+        for first, last in re.findall(r"(\d+)(?:[-\u2013](\d+))?", citation):
+            numbers += range(int(first), int(last or first) + 1)
+    return with_marks_as_words(plain.strip()), tuple(numbers)

@@ -1,97 +1,186 @@
-"""``check_claims``: from claims and sources to a report."""
+"""``check_claims``: from an answer and its sources to a report."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
-from dataclasses import replace
+import os
+from collections.abc import Iterable, Sequence
 
-from tqdm.auto import tqdm
-
-from sbert_entail.claims.answers import Statement, as_statements
-from sbert_entail.claims.report import Claim, ClaimReport
-from sbert_entail.claims.retrieval import Corpus
-from sbert_entail.claims.sources import Sources, as_documents
-from sbert_entail.claims.verdicts import Reading, decide, passages_to_read
-from sbert_entail.core.inputs import unwrapped
+from sbert_entail import ready_made
+from sbert_entail.claims import remarks
+from sbert_entail.claims.answers import Part, as_parts
+from sbert_entail.claims.cases import Case, Reading
+from sbert_entail.claims.exact import ExactText, exact_things
+from sbert_entail.claims.report import Claim, ClaimReport, Unchecked
+from sbert_entail.claims.retrieval import Corpus, Matches, corpus_of, topic_encoder
+from sbert_entail.claims.sources import NumberedSources, Sources, numbered_sources
+from sbert_entail.claims.weights import Weights, answer_features, weighed
 from sbert_entail.core.protocols import Encoder, PairJudge
-from sbert_entail.runtime.judge import Judge
-from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
+from sbert_entail.runtime.opening import open_model
+from sbert_entail.search.judges import JudgeChoice, Verdict, Verdicts, open_judges
+from sbert_entail.search.relations import CONFLICT
+from sbert_entail.search.vectors import progress
 
-# The probability of support that a claim needs. `benchmarks/claims.py tune` prints it.
-THRESHOLD = 0.35
+# The probability of a conflict at which one span denies a claim, whatever the others say.
+DENIAL = 0.9
 
-_CLAIMS_AT_ONCE = 32
+_PARTS_AT_ONCE = 32
+_UNREADABLE = "It has symbols or a script that the judge cannot read, and its sources do not have the same."
+_UNKNOWN_CODE = "It is code that is not in the sources, and has no flag, path or key to look up."
 
-_ready_made_model = functools.cache(OnnxEntailmentModel.pretrained)
-_ready_made_judge = functools.cache(Judge)
+_ready_made_model = functools.cache(open_model)
 
 
 def check_claims(
     claims: str | Iterable[str],
     sources: Sources,
+    question: str | None = None,
     *,
-    model: Encoder | None = None,
-    judge: PairJudge | None = None,
+    model: Encoder | str | None = None,
+    judge: JudgeChoice = None,
     threshold: float | None = None,
     show_progress_bar: bool | None = None,
 ) -> ClaimReport:
-    """Say of each claim whether the sources support it, contradict it or neither, and give the evidence.
+    """Say whether an answer is faithful to its sources, and give each claim's label and evidence.
 
     Args:
         claims: an answer, which is split into sentences, or a list of claims, which gives one result for each item.
         sources: a text, a list of texts, or a mapping of names to texts. In place of a text there may be a
-            ``pathlib.Path``, or an object with ``page_content`` or ``text``, as LangChain and LlamaIndex give. A text
-            may be prose, Markdown or JSON. Those that were used lately are not encoded again.
-        model: the embeddings that find the evidence. It needs a topic map. By default it is the ready-made model.
-        judge: a ``Judge``, which reads the evidence. By default it is the ready-made one.
-        threshold: the probability of support that a claim needs. The default was tuned for the ready-made judge.
+            ``pathlib.Path``, or a document of LangChain, LlamaIndex or Haystack. A text may be prose, Markdown, JSON or
+            ``key: value`` lines.
+        question: what the answer answers. A short answer such as "Yes." or "8 months." needs it.
+        model: the embeddings that find the evidence, or their name. They need a topic map.
+        judge: a ``Judge`` or its name. By default the small ready-made judge decides where it is sure, and the large
+            one otherwise.
+        threshold: the probability of support that a claim needs. The default is stored with the judge.
         show_progress_bar: by default a bar appears only for long work.
 
     Raises:
         ValueError: if the claims or the sources are empty, are not text, or are past a limit.
     """
-    threshold = THRESHOLD if threshold is None else threshold
-    if not 0 <= threshold <= 1:
-        raise ValueError(f"The threshold is {threshold}. Give a probability from 0 to 1.")
-    if judge is not None and not hasattr(judge, "predict_proba"):
-        raise TypeError(f"judge is a {type(judge).__name__}. Give a Judge, as in Judge(name) or Judge(cross_encoder).")
-    statements, documents = as_statements(claims), as_documents(sources)
-    model = _ready_made_model() if model is None else unwrapped(model)
-    judge = _ready_made_judge() if judge is None else judge
-    corpus = Corpus(documents, model, show_progress_bar)
-
-    results: list[Claim] = []
-    is_shown = len(statements) > 4 * _CLAIMS_AT_ONCE if show_progress_bar is None else show_progress_bar
-    with tqdm(desc="Checking", total=len(statements), unit=" claims", disable=not is_shown) as bar:
-        for start in range(0, len(statements), _CLAIMS_AT_ONCE):
-            block = statements[start : start + _CLAIMS_AT_ONCE]
-            results += _check(block, corpus, judge, threshold)
-            bar.update(len(block))
-    skipped = [claim.text for claim in results if not claim.checked]
-    if isinstance(claims, str):
-        return ClaimReport([claim for claim in results if claim.checked], skipped, claims)
-    return ClaimReport(results, skipped)
+    given = numbered_sources(sources)
+    return Checker(model, judge, threshold).check(claims, given, question, show_progress_bar)
 
 
-def _check(statements: list[Statement], corpus: Corpus, judge: PairJudge, threshold: float) -> list[Claim]:
-    """The judge reads the passages of all these statements in one call, so that it can use every core."""
-    asked = {place: one.hypothesis for place, one in enumerate(statements) if one.hypothesis}
-    queries = [f"{statements[place].context} {hypothesis}".lstrip() for place, hypothesis in asked.items()]
-    passages = [
-        (place, rows)
-        for place, matches in zip(asked, corpus.matches(queries), strict=True)
-        for rows in passages_to_read(corpus, matches)
-    ]
-    pairs = [(corpus.passage(rows, asked[place]), asked[place]) for place, rows in passages]
-    judged = judge.predict_proba(pairs, show_progress_bar=False).tolist() if pairs else []
-    readings: list[list[Reading]] = [[] for _ in statements]
-    for (place, rows), (support, _, contradiction) in zip(passages, judged, strict=True):
-        readings[place].append(Reading(rows, support, contradiction))
+class Checker:
+    """The models and the threshold of ``check_claims``."""
 
-    claims = []
-    for statement, own in zip(statements, readings, strict=True):
-        claim = decide(statement.text, own, corpus, threshold)
-        end = None if statement.start is None else statement.start + len(statement.text)
-        claims.append(replace(claim, start=statement.start, end=end))
-    return claims
+    def __init__(self, model: Encoder | str | None, judge: JudgeChoice, threshold: float | None) -> None:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise ValueError(f"The threshold is {threshold}. Give a probability from 0 to 1.")
+        if (judges := open_judges(judge)) is None:
+            raise ValueError("Checking claims needs a judge. Leave judge out, or give a Judge or its name.")
+        self.model = _ready_made_model() if model in (None, ready_made.DEFAULT) else open_model(model)
+        self.judges, self.threshold, self._topics = judges, threshold, topic_encoder(self.model)
+
+    def fingerprint(self) -> object:
+        """Stands for all that a report depends on, beside the answer and its sources."""
+        judges = [judge for judge in (self.judges.first, self.judges.second) if judge]
+        models = [getattr(model, "fingerprint", str)() for model in (self.model, *judges)]
+        return [models, list(map(Weights.of, judges)), self.threshold]
+
+    def check(
+        self, claims: str | Iterable[str], given: NumberedSources, question: str | None, show_progress_bar: bool | None
+    ) -> ClaimReport:
+        parts, corpus = as_parts(claims, question), corpus_of(given)
+        question = (question or "").strip() or None
+        results: list[Claim] = []
+        skipped, unchecked = [], [Unchecked(file.name, file.reason) for file in given.skipped]
+        with progress("Checking", len(parts), " sentences", show_progress_bar) as bar:
+            for start in range(0, len(parts), _PARTS_AT_ONCE):
+                block = parts[start : start + _PARTS_AT_ONCE]
+                verdicts = Verdicts(self.judges)
+                cases = self.cases(block, corpus, question, verdicts)
+                judged = self._judged([case for case in cases if case and case.part.kind != "code"], verdicts)
+                for part, case in zip(block, cases, strict=True):
+                    claim = case and (judged[case] if case in judged else case.decided_exactly())
+                    if not case:
+                        skipped.append(part.text)
+                    elif not (claim and claim.checked):
+                        unchecked.append(Unchecked(part.text, _UNREADABLE if claim else _UNKNOWN_CODE))
+                    if claim or not isinstance(claims, str):
+                        results.append(claim or (case.unread() if case else _remark(part)))
+                bar.update(len(block))
+        answer = claims if isinstance(claims, str) else None
+        return ClaimReport(results, skipped, answer, question, 1.0 if unchecked else self._risk(results), unchecked)
+
+    def cases(self, parts: list[Part], corpus: Corpus, question: str | None, verdicts: Verdicts) -> list[Case | None]:
+        """One for each part, or ``None`` if it claims nothing."""
+        is_claim = self._are_claims(parts, corpus, question)
+        asked = [part for part, wanted in zip(parts, is_claim, strict=True) if wanted]
+        matches = corpus.matches(asked, self._topics)
+        denials = self._denials(asked, matches, corpus, verdicts)
+        cases = (Case(part, corpus, *own, question or "") for part, *own in zip(asked, matches, denials, strict=True))
+        return [next(cases) if wanted else None for wanted in is_claim]
+
+    def _denials(
+        self, parts: list[Part], matches: list[Matches], corpus: Corpus, verdicts: Verdicts
+    ) -> list[dict[int, Verdict]]:
+        """For each part, the rows that conflict with it by the rule of a store's conflicts."""
+        pairs = {
+            (place, row): (corpus.passage([row]), part.hypothesis)
+            for place, part in enumerate(parts)
+            for row in (corpus.rivals(matches[place]) if part.kind != "code" else ())
+        }
+        against = verdicts.read(self.judges.first, list(pairs.values()))[:, CONFLICT.label]
+        likely = [key for key, probability in zip(pairs, against, strict=True) if probability > 0.5]
+        decided = verdicts.decide([pairs[key] for key in likely], CONFLICT, DENIAL) if likely else []
+        denials: list[dict[int, Verdict]] = [{} for _ in parts]
+        for (place, row), verdict in zip(likely, decided, strict=True):
+            if verdict.probability >= DENIAL:
+                denials[place][row] = verdict
+        return denials
+
+    def _are_claims(self, parts: list[Part], corpus: Corpus, question: str | None) -> list[bool]:
+        topics = self._topics if remarks.fits(self._topics([remarks.PROBE])[0]) else topic_encoder(_ready_made_model())
+        learned = remarks.are_claims(parts, topics([part.plain for part in parts]), has_question=bool(question))
+        # A list of references at the end of an answer only names its sources.
+        names = {"", *(name for one in corpus.documents for name in (one.name, os.path.basename(one.name)))}
+        texts = [*corpus.exact_texts(), ExactText([question or ""])]
+        return [
+            part.kind == "code" or (is_claim and part.plain.rstrip(".") not in names) or _invents_a_name(part, texts)
+            for part, is_claim in zip(parts, learned, strict=True)
+        ]
+
+    def _judged(self, cases: list[Case], verdicts: Verdicts) -> dict[Case, Claim]:
+        """The first judge reads every case, and the second those that the first is unsure of."""
+        weights = Weights.of(self.judges.first)
+        readings = read(cases, self.judges.first, verdicts)
+        if self.judges.is_cascade:
+            bounds = [*weights.unsure, self.threshold or weights.threshold]
+            unsure = [case for case, one in readings.items() if min(bounds) <= case.support(one) <= max(bounds)]
+            if unsure and (second := self.judges.second):
+                readings |= read(unsure, second, verdicts)
+        return {case: case.decided(reading, self.threshold) for case, reading in readings.items()}
+
+    def _risk(self, claims: list[Claim]) -> float:
+        supports = [
+            min([claim.support] + [1 - one.probability for one in claim.evidence if one.label == "contradicted"])
+            for claim in claims
+            if claim.checked
+        ]
+        return weighed(answer_features(supports), Weights.of(self.judges.first).risk) if supports else 0.0
+
+
+def read(cases: Sequence[Case], judge: PairJudge, verdicts: Verdicts) -> dict[Case, Reading]:
+    """The judge gets many passages in one call, so that it can use every core."""
+    if not cases:
+        return {}
+    narrow = verdicts.read(judge, [(case.narrow, case.part.hypothesis) for case in cases])
+    wider = {case: (case.wide, case.part.hypothesis) for case in cases if case.wide != case.narrow}
+    wide = dict(
+        zip(wider, judge.predict_proba(list(wider.values()), show_progress_bar=False) if wider else (), strict=True)
+    )
+    name, weights = getattr(judge, "name", type(judge).__name__), Weights.of(judge)
+    return {case: Reading(name, weights, one, wide.get(case, one)) for case, one in zip(cases, narrow, strict=True)}
+
+
+def _invents_a_name(remark: Part, texts: list[ExactText]) -> bool:
+    """A link is always checked. So is a flag or a path, but in a refusal, which may say that it found no such thing."""
+    is_refusal = remark.kind != "title" and not remark.plain.endswith((":", "?"))
+    kinds = ("link",) if is_refusal else ("link", "flag", "word")
+    return any(thing.kind in kinds and not any(text.has(thing) for text in texts) for thing in exact_things(remark))
+
+
+def _remark(part: Part) -> Claim:
+    return Claim(part.text, "supported", 1.0, 1.0, [], checked=False)

@@ -1,4 +1,4 @@
-"""JSON records and CSV tables as spans that read like text, as in "name: Oak Inn; outdoor seating: no".
+"""JSON, CSV and ``key: value`` lines as spans that read like text, as in "name: Oak Inn; outdoor seating: no".
 
 The standard parsers do not say where a value stands in the text, and evidence needs its offsets.
 """
@@ -10,10 +10,11 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from sbert_entail.claims.spans import LONGEST_SPAN, Span, prose_spans
+from sbert_entail.data.sentences import as_context, split_sentences
 
 # A longer value is prose, and is split into sentences. Shorter ones share a span up to this length.
 _FIELDS_LENGTH = 160
@@ -24,7 +25,12 @@ _TOKEN = re.compile(
     r"""|-?\d[\d.eE+-]*+|(?i:true|false|null|none|nan))(?P<is_key>\s*+:)?|\Z)"""
 )
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
-_WORDS_FOR = {"true": "yes", "false": "no", "null": "", "none": "", "nan": ""}
+_WORDS_FOR = {"true": "yes", "false": "no", "null": "unknown", "none": "unknown", "nan": "unknown"}
+# A paragraph of which every line is "key: value", as loaders write the rows of a table.
+_KEY_VALUE = re.compile(
+    r"^[ \t]*(?:- )?(?P<key>\w[\w /()%$.#-]{0,40}):(?:[ \t]+(?P<value>.*\S))?[ \t\r]*$", re.MULTILINE
+)
+_PARAGRAPH = re.compile(r"(?:^[ \t]*[^\s#].*\n?)+", re.MULTILINE)
 
 
 @dataclass
@@ -42,7 +48,7 @@ class _Container:
         if fields := self.fields:
             plain = "; ".join(one.plain for one in fields)
             yield Span(
-                f"{self.name}: {plain}" if self.name else plain, fields[0].start, fields[-1].end, fields[0].headings
+                f"{self.name}: {plain}" if self.name else plain, fields[0].start, fields[-1].end, fields[0].context
             )
         self.fields = []
 
@@ -68,28 +74,48 @@ def record_spans(text: str) -> list[Span] | None:
     return spans if spans and not stack and not text[position:].strip() else None
 
 
-def table_spans(text: str, delimiter: str) -> list[Span] | None:
-    """A span for each row of a CSV or TSV table. ``None`` if the text is no table with a header and short rows."""
+def table_spans(text: str) -> list[Span] | None:
+    """A span for each row of a CSV or TSV table. ``None`` if the text is no table with a header."""
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
     lines = io.StringIO(text, newline="")
     try:
         (header, start), *rows = ((row, lines.tell()) for row in csv.reader(lines, delimiter=delimiter))
-    except csv.Error:
+    except (csv.Error, ValueError):
         return None
     spans: list[Span] = []
     for row, end in rows:
-        cells = itertools.zip_longest(map(_name, header), row, fillvalue="")
-        plain = " ".join("; ".join(f"{name}: {cell}" for name, cell in cells if cell.strip()).split())
-        written = text[start:end].rstrip()
-        if len(plain) > LONGEST_SPAN:
-            spans += _moved(prose_spans(written, markdown=False), start, (plain.partition(";")[0][:100],))
-        elif plain:
-            spans.append(Span(plain, start, start + len(written)))
+        spans += _row_spans(itertools.zip_longest(header, row, fillvalue=""), text[start:end], start)
         start = end
     return spans or None
 
 
+def key_value_spans(text: str) -> Iterator[Span]:
+    """A span for each record of ``key: value`` lines. A blank line ends a record, and so does a key that it has."""
+    for paragraph in _PARAGRAPH.finditer(text):
+        lines = list(_KEY_VALUE.finditer(text, *paragraph.span()))
+        if len(lines) < 2 or len(lines) < len(paragraph[0].splitlines()) or not lines[0]["value"]:
+            continue
+        records: list[dict[str, re.Match[str]]] = [{}]
+        for line in lines:
+            if line["key"] in records[-1]:
+                records.append({})
+            records[-1][line["key"]] = line
+        for record in records:
+            fields = list(record.values())
+            start, end = fields[0].start("key"), fields[-1].end()
+            yield from _row_spans(((line["key"], line["value"] or "") for line in fields), text[start:end], start)
+
+
+def _row_spans(cells: Iterable[tuple[str, str]], written: str, start: int) -> list[Span]:
+    """One span, or for a long row its sentences under its first cell."""
+    plain = " ".join("; ".join(f"{_name(name)}: {cell}" for name, cell in cells if cell.strip()).split())
+    if len(plain) > LONGEST_SPAN:
+        return _sentence_spans(written, start, [plain.partition(";")[0]])
+    return [Span(plain, start, start + len(written.rstrip()))] if plain else []
+
+
 def _read_value(container: _Container, token: re.Match[str], start: int) -> Iterator[Span]:
-    """Add a value to the container's fields, and give the spans that are then complete. A null states nothing."""
+    """Add a value to the container's fields, and give the spans that are then complete."""
     written = token["value"]
     value = _WORDS_FOR.get(written.lower(), _unescaped(written[1:-1]) if written[0] in "\"'" else written)
     if sum(len(one.plain) for one in container.fields) + len(value) > _FIELDS_LENGTH:
@@ -97,20 +123,20 @@ def _read_value(container: _Container, token: re.Match[str], start: int) -> Iter
     if len(value) > _FIELDS_LENGTH:
         # Each escaped line break becomes a real one of the same length, so that the offsets hold.
         prose = re.sub(r"\\.", lambda escape: " \n" if escape[0] == r"\n" else escape[0], written[1:-1])
-        headings = (*container.titles, container.key or container.name)
-        for span in _moved(prose_spans(prose, markdown=False), token.start("value") + 1, headings):
+        labels = [*container.titles, container.key or container.name]
+        for span in _sentence_spans(prose, token.start("value") + 1, labels):
             yield replace(span, plain=_unescaped(span.plain) or span.plain)
     elif value:
         plain = f"{container.key}: {value}" if container.key else value
-        container.fields.append(Span(plain, start, token.end("value"), container.titles))
+        container.fields.append(Span(plain, start, token.end("value"), as_context([*container.titles])))
         if container.key and not container.has_title:
             container.has_title = True
             container.titles += (plain,) * (written[0] in "\"'" and len(container.fields) == 1)
 
 
-def _moved(spans: list[Span], offset: int, headings: tuple[str, ...]) -> list[Span]:
-    above = tuple(filter(None, headings))
-    return [replace(one, start=one.start + offset, end=one.end + offset, headings=above) for one in spans]
+def _sentence_spans(prose: str, offset: int, labels: list[str]) -> list[Span]:
+    spans, context = prose_spans(split_sentences(prose)), as_context(labels)
+    return [replace(one, start=one.start + offset, end=one.end + offset, context=context, line=0) for one in spans]
 
 
 def _unescaped(written: str) -> str:

@@ -1,174 +1,212 @@
-"""Finding the few spans of the sources that bear on a claim, by topic vectors and by shared words."""
+"""Finding the spans of the sources that bear on a claim. Words shortlist them, and topic vectors rank them."""
 
 from __future__ import annotations
 
+import functools
 import itertools
-import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from cachetools import LRUCache
-from tqdm.auto import tqdm
 
-from sbert_entail.claims.report import Evidence, Verdict
-from sbert_entail.claims.sources import source_spans, table_delimiter
-from sbert_entail.claims.spans import Span
+from sbert_entail.claims.answers import Part
+from sbert_entail.claims.exact import Exact, ExactText, exact_things
+from sbert_entail.claims.report import Evidence, Label
+from sbert_entail.claims.sources import NumberedSources, source_spans
 from sbert_entail.core.protocols import Encoder
+from sbert_entail.core.texts import in_context
 from sbert_entail.core.topic_map import TopicMap
-from sbert_entail.data.documents import Document
 from sbert_entail.search.topics import checked_topic_map
+from sbert_entail.search.words import WordIndex, words
 
-# What sharing all of a claim's words adds to a span's cosine.
-WORD_WEIGHT = 1.5
-# The judge does best on short passages, so a span joins one only if it brings this share of the claim's words.
-LEAST_GAIN = 0.05
-MOST_SPANS, PASSAGE_LENGTH = 5, 750
+# Sources of up to so many spans are encoded whole. Of longer ones, each claim takes a shortlist.
+FEW_SPANS, SHORTLIST = 100, 30
+# What sharing all of a claim's words adds to a span's cosine, and all of its context's words beside them.
+WORD_WEIGHT, CONTEXT_WEIGHT = 1.5, 0.4
+# A claim of up to so many words, such as a short answer, is searched for together with its context.
+FEW_WORDS = 4
+# The judges learned from passages of up to this many characters.
+WIDE_PASSAGE = 1100
+# Spans with a lower score only distract a judge. One that brings no new word needs a share of the best one's too.
+LEAST_SCORE, LEAST_SHARE_OF_BEST = 0.3, 0.3
+# A longer label above a span's nearest one is a lead-in that says little about it.
+LONGEST_OUTER_LABEL = 40
+# A span is shown as evidence if it brings this share of the claim's words that the spans before it lack.
+LEAST_GAIN, MOST_SHOWN = 0.12, 4
+# What a span gains by standing beside the best one, since a thought often takes several sentences.
+NEIGHBOUR_WEIGHT = 0.25
+# The spans that may deny a claim have at least this cosine, and this share of its words.
+RIVAL_COSINE, RIVAL_WORDS, MOST_RIVALS = 0.6, 0.3, 6
 
-_ENCODED_AT_ONCE = 1024
-_CACHED_SPANS = 200_000  # About 2.5 kB each.
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
-_STEM_LENGTH = 5
-
-
-@dataclass(frozen=True)
-class _Encoded:
-    """A document's spans and their topic vectors. ``words`` holds each span's words in turn, ``counts`` of each."""
-
-    spans: list[Span]
-    vectors: np.ndarray
-    words: np.ndarray
-    counts: np.ndarray
-
-
-_cache: LRUCache[object, _Encoded] = LRUCache(_CACHED_SPANS, getsizeof=lambda encoded: len(encoded.spans) + 1)
-_cache_lock = threading.Lock()
+_topics: LRUCache[tuple[TopicMap, str], np.ndarray] = LRUCache(20_000)
+_topics_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Matches:
-    """How each span matches a claim: its cosine, ``(n,)``, and the weight of each word that it shares, ``(n, w)``."""
+    """The ``rows`` of some spans, best first, with each one's cosine and the weight of each word that it shares."""
 
+    rows: np.ndarray
     cosines: np.ndarray
     words: np.ndarray
 
-    @cached_property
-    def scores(self) -> np.ndarray:
-        return self.cosines + WORD_WEIGHT * self.words.sum(axis=1)
+    def where(self, wanted: np.ndarray) -> Matches:
+        return Matches(self.rows[wanted], self.cosines[wanted], self.words[wanted])
 
 
 class Corpus:
-    """The spans of all the sources, numbered by rows. Documents that were used lately are not encoded again."""
+    """The spans of all the sources, numbered by rows."""
 
-    def __init__(self, documents: Sequence[Document], model: Encoder, progress: bool | None) -> None:
-        self._model, self._topic_map = model, checked_topic_map(model)
-        parts = _encode(documents, model, self._topic_map, progress)
-        self.documents = documents
-        self.spans = [span for part in parts for span in part.spans]
-        self.document_of = np.repeat(np.arange(len(parts)), [len(part.spans) for part in parts])
+    def __init__(self, sources: NumberedSources) -> None:
+        self.documents = sources.documents
+        spans_of = [source_spans(document) for document in self.documents]
+        self.spans = list(itertools.chain.from_iterable(spans_of))
+        self.document_of = np.repeat(np.arange(len(self.documents)), list(map(len, spans_of)))
+        self.number_of = np.array(sources.numbers)[self.document_of]
+        self._texts = [in_context(span.plain, span.context) for span in self.spans]
+        firsts = {text: row for row, text in reversed(list(enumerate(self._texts)))}
+        self._is_repeat = np.array([firsts[text] < row for row, text in enumerate(self._texts)], bool)
         self._is_heading = np.array([span.is_heading for span in self.spans], bool)
-        self._vectors = np.concatenate([part.vectors for part in parts])
-        self._words = np.concatenate([part.words for part in parts])
-        self._row_of_word = np.repeat(np.arange(len(self.spans)), np.concatenate([part.counts for part in parts]))
+        self._index = WordIndex(self._texts)
+        self._exact = [
+            (number, ExactText([document.name, document.text, *(span.plain for span in spans)]))
+            for number, document, spans in zip(sources.numbers, self.documents, spans_of, strict=True)
+        ]
 
-    def matches(self, claims: list[str]) -> Iterator[Matches]:
-        """One for each claim. A word weighs more the fewer spans have it, and a claim's words weigh 1 together."""
-        for claim, vector in zip(claims, _topics(self._model, self._topic_map, claims, False), strict=True):
-            wanted = np.array(_word_ids(claim), np.int64)
-            shared = np.zeros((len(self.spans), len(wanted)), np.float32)
-            for column, word in enumerate(wanted):
-                shared[self._row_of_word[self._words == word], column] = 1
-            weights = np.log1p(len(self.spans) / np.maximum(shared.sum(axis=0), 1))
-            yield Matches(self._vectors @ vector, shared * (weights / weights.sum()))
+    def exact_texts(self, cited: Sequence[int] = ()) -> list[ExactText]:
+        """Those of the cited sources, or of all."""
+        return [text for number, text in self._exact if number in cited or not cited]
 
-    def extend(self, first: int, matches: Matches, *, same_document: bool = False) -> list[int]:
-        """The row ``first``, and then those that bring the most of the claim's words that are still missing."""
-        # A heading comes only with a span from under it, or it would seem to be the subject of another section.
-        chosen, allowed = [first], ~self._is_heading
-        if same_document:
-            allowed &= self.document_of == self.document_of[first]
-        while len(chosen) < MOST_SPANS:
-            gains = matches.words @ ~matches.words[self.with_needed(chosen)].any(axis=0) * allowed
-            best = int(np.where(gains >= LEAST_GAIN, matches.cosines + 2 * WORD_WEIGHT * gains, -np.inf).argmax())
-            length = sum(len(self.spans[row].plain) for row in self.with_needed([*chosen, best]))
-            if gains[best] < LEAST_GAIN or length > PASSAGE_LENGTH:
-                break
-            chosen.append(best)
-        return chosen
+    def matches(self, parts: Sequence[Part], topics: Callable[[list[str]], np.ndarray]) -> list[Matches]:
+        """One for each part. Only the spans that are on some part's shortlist are encoded."""
+        shortlists = [self._shortlist(part) for part in parts]
+        rows = sorted({row for own, _ in shortlists for row in own.tolist()})
+        queries = [part.hypothesis if _is_short(part) else part.plain for part in parts]
+        vectors = topics([*queries, *(self.spans[row].plain for row in rows)])
+        found = []
+        for query, (own, shared) in zip(vectors, shortlists, strict=False):
+            cosines = vectors[len(parts) + np.searchsorted(rows, own)] @ query
+            order = np.argsort(-cosines - WORD_WEIGHT * shared.sum(axis=1), kind="stable")
+            found.append(Matches(own, cosines, shared).where(order))
+        return found
 
-    def evidence(self, rows: list[int], label: Verdict, probability: float) -> list[Evidence]:
+    def _shortlist(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, and the words that each shares. Words lose a flag's case and dashes, so flags have columns too."""
+        flags = [thing for thing in exact_things(part) if thing.kind == "flag"][:MOST_SHOWN]
+        own, context = (CONTEXT_WEIGHT, 1) if _is_short(part) and part.context else (1, CONTEXT_WEIGHT)
+        columns = [own * self._shared(part.plain), context * self._shared(part.context)]
+        columns += [self.has(flag)[:, None] * (CONTEXT_WEIGHT / len(flags)) for flag in flags]
+        shared = np.hstack(columns)
+        rows = np.arange(len(self.spans))
+        if len(rows) > FEW_SPANS:
+            rows = np.argsort((self._is_heading | self._is_repeat) - shared.sum(axis=1), kind="stable")
+            # The best spans overall, of the cited sources, with each word and of each source, and some neighbours.
+            firsts = np.unique(self.document_of[rows[:FEW_SPANS]], return_index=True)[1]
+            cited = rows[np.isin(self.number_of[rows], part.citations)][:SHORTLIST]
+            with_word = rows[shared[rows].argmax(axis=0)]
+            beside = np.clip(rows[:3, None] + [-2, -1, 1, 2], 0, len(rows) - 1).ravel()
+            rows = np.unique(np.concatenate([rows[:SHORTLIST], beside, cited, with_word, rows[firsts[:SHORTLIST]]]))
+        # A heading is in the context of the spans under it. It counts only for what it says beside them.
+        return rows, shared[rows] * np.where(self._is_heading[rows], 0.5, 1)[:, None]
+
+    def _shared(self, text: str) -> np.ndarray:
+        """Short words such as "how" and "my" are rare in a manual, yet say little. So they count for less."""
+        worth = np.array([1 if len(word) > 3 or word[0].isdigit() else 0.3 for word in sorted(words(text))])
+        weights = [self._index.weight(word) for word in sorted(words(text))]
+        return self._index.shared(text) * worth * (sum(weights) / (worth @ weights or 1))
+
+    def rivals(self, matches: Matches) -> list[int]:
+        """The rows that are near enough to deny a claim: the nearest few, and the nearest of every source."""
+        near = matches.where(np.argsort(-matches.cosines, kind="stable"))
+        rows = near.rows[(near.cosines >= RIVAL_COSINE) & (near.words.sum(axis=1) >= RIVAL_WORDS)]
+        rows = rows[~(self._is_repeat[rows] | self._is_heading[rows])]
+        firsts = np.unique(self.document_of[rows], return_index=True)[1]
+        return list(dict.fromkeys([*rows[:MOST_RIVALS].tolist(), *rows[firsts].tolist()]))
+
+    def has(self, thing: Exact) -> np.ndarray:
+        """Whether each span has it."""
+        return np.array([thing.text in text and ExactText([text]).has(thing) for text in self._texts])
+
+    def wide_rows(self, matches: Matches) -> tuple[list[int], list[int]]:
+        """The rows that fill a wide passage, and those of them that bring the claim's words, the best first."""
+        chosen: list[int] = []
+        shown = []
+        worth, left = np.ones(matches.words.shape[1]), np.ones(len(matches.rows), bool)
+        nearness = matches.cosines + NEIGHBOUR_WEIGHT * (abs(matches.rows - matches.rows[0]) <= 2)
+        least = max(LEAST_SCORE, LEAST_SHARE_OF_BEST * (matches.cosines[0] + WORD_WEIGHT * matches.words[0].sum()))
+        for _ in range(min(len(left), SHORTLIST)):
+            scores = np.where(left, nearness + WORD_WEIGHT * matches.words @ worth, -np.inf)
+            best = int(scores.argmax()) if chosen else 0
+            row, gain, left[best] = int(matches.rows[best]), matches.words[best] @ (worth == 1), False
+            is_useful = scores[best] >= (LEAST_SCORE if gain else least)
+            if chosen and (not is_useful or len(self.passage([*chosen, row])) > WIDE_PASSAGE):
+                continue
+            if not chosen or (gain >= LEAST_GAIN and matches.cosines[best] > 0.2):
+                shown.append(row)
+            chosen.append(row)
+            worth[matches.words[best] > 0] *= 0.3  # A word that the passage has counts for less in the next choice.
+        return chosen, shown[:MOST_SHOWN]
+
+    def passage(self, rows: Iterable[int]) -> str:
+        """What a judge reads for these rows: their spans in order, each after its context where that is new."""
+        pieces: list[str] = []
+        above: list[str] = []
+        for row in (rows := self._with_needed(rows)):
+            span = self.spans[row]
+            *outer, nearest = span.context.split(" > ")
+            labels = [*(label for label in outer[-2:] if len(label) <= LONGEST_OUTER_LABEL), nearest]
+            text = in_context(span.plain, " > ".join(label for label in labels if label not in above))
+            # A full stop ends a heading or a record, but not a line that the next one goes on with.
+            goes_on = row + 1 in rows and self.spans[row + 1].plain[0].islower() and ": " not in text
+            pieces.append(f"{text}." if text[-1].isalnum() and not goes_on else text)
+            above = [
+                *labels,
+                span.plain.rstrip(":"),
+                span.plain.partition(";")[0],
+            ]  # A record's title is its first field.
+        return " ".join(pieces)
+
+    def evidence(self, rows: list[int], label: Label, probability: float) -> list[Evidence]:
         """These rows and those that they depend on as unbroken passages. The one with the first row comes first."""
-        places = enumerate(self.with_needed(rows))
+        places = enumerate(self._with_needed(rows))
         runs = itertools.groupby(places, lambda place: (place[1] - place[0], self.document_of[place[1]]))
         found = []
         for run in sorted(([row for _, row in run] for _, run in runs), key=lambda run: rows[0] not in run):
             document, first, end = self.documents[self.document_of[run[0]]], self.spans[run[0]], self.spans[run[-1]].end
-            line, section = document.text.count("\n", 0, first.start) + 1, " > ".join(first.headings)
-            text = document.text[first.start : end]
-            found.append(Evidence(document.name, text, first.start, end, line, section, label, probability))
+            line = first.line or document.text.count("\n", 0, first.start) + 1
+            place = (document.name, document.text[first.start : end], first.start, end, line, first.context)
+            plain = " ".join(self.spans[row].plain for row in run)
+            found.append(Evidence(*place, label, probability, plain, document.unit))
         return found
 
-    def with_needed(self, rows: Iterable[int]) -> list[int]:
-        """These rows and those that they depend on, in the order of the sources."""
+    def _with_needed(self, rows: Iterable[int]) -> list[int]:
         return sorted({row - distance for row in rows for distance in (0, *self.spans[row].needs)})
 
-    def passage(self, rows: Iterable[int], claim: str) -> str:
-        """What the judge reads for these rows: their spans, in order.
 
-        An idle heading misleads the judge, so the headings are added only if they supply a word of the claim.
-        """
-        spans = [self.spans[row] for row in self.with_needed(rows)]
-        missing = set(_word_ids(claim)).difference(*(_word_ids(span.plain) for span in spans))
-        with_headings = any(missing.intersection(_word_ids(" ".join(span.headings))) for span in spans)
-        parts: list[str] = []
-        above: tuple[str, ...] = ()
-        for span in spans:
-            parts += [heading for heading in span.headings if with_headings and heading not in above]
-            parts.append(span.plain)
-            above = (*span.headings, span.plain, span.plain.partition(";")[0])  # A record's title is its first field.
-        return " ".join(f"{part}." if part[-1].isalnum() else part for part in parts)
+@functools.lru_cache(maxsize=2)
+def corpus_of(sources: NumberedSources) -> Corpus:
+    """Many answers are often checked against the same sources, which are then split only once."""
+    return Corpus(sources)
 
 
-def _word_ids(text: str) -> list[int]:
-    """A number for each distinct word. Words that begin alike, such as "refund" and "refunded", count as one."""
-    words = _WORD.findall(text.lower())
-    stems = (word.replace(",", "") if word[0].isdigit() else word[:_STEM_LENGTH].rstrip("s") for word in words)
-    return [hash(stem) for stem in dict.fromkeys(stems)]
+def topic_encoder(model: Encoder) -> Callable[[list[str]], np.ndarray]:
+    """A function from texts to their topic vectors."""
+    return functools.partial(_topic_vectors, model, checked_topic_map(model))
 
 
-def _topics(model: Encoder, topic_map: TopicMap, texts: list[str], progress: bool | None) -> np.ndarray:
-    """The topic vector of each text. The wide embeddings are dropped block by block, to save memory."""
-    distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    vectors, queue = np.empty((len(distinct), len(topic_map.bias)), np.float32), list(distinct)
-    is_shown = len(queue) > _ENCODED_AT_ONCE if progress is None else progress and bool(queue)
-    with tqdm(desc="Encoding", total=len(queue), unit=" sentences", disable=not is_shown) as bar:
-        for start in range(0, len(queue), _ENCODED_AT_ONCE):
-            block = queue[start : start + _ENCODED_AT_ONCE]
-            vectors[start : start + len(block)] = topic_map(model.embed_texts(block, show_progress_bar=False))
-            bar.update(len(block))
-    return vectors[[distinct[text] for text in texts]]
+def _topic_vectors(model: Encoder, topic_map: TopicMap, texts: list[str]) -> np.ndarray:
+    """The latest texts stay encoded. A map belongs to one state of one model, so it is their key."""
+    with _topics_lock:
+        known = {text: _topics[topic_map, text] for text in texts if (topic_map, text) in _topics}
+    if new := [text for text in dict.fromkeys(texts) if text not in known]:
+        vectors = topic_map(model.embed_texts(new, show_progress_bar=False))
+        known.update(zip(new, map(np.float16, vectors), strict=True))
+        with _topics_lock:
+            _topics.update(((topic_map, text), known[text]) for text in new)
+    return np.array([known[text] for text in texts], np.float32).reshape(len(texts), len(topic_map.bias))
 
 
-def _encode(
-    documents: Sequence[Document], model: Encoder, topic_map: TopicMap, progress: bool | None
-) -> list[_Encoded]:
-    # A map belongs to one state of one model, so it stands for the model here.
-    keys = [(topic_map, document.text, document.is_markdown, table_delimiter(document)) for document in documents]
-    with _cache_lock:
-        encoded = {key: _cache[key] for key in keys if key in _cache}
-    new = {key: source_spans(document) for key, document in zip(keys, documents, strict=True) if key not in encoded}
-    vectors, start = _topics(model, topic_map, [span.plain for spans in new.values() for span in spans], progress), 0
-    for key, spans in new.items():
-        words = [_word_ids(" ".join((*span.headings, span.plain))) for span in spans]
-        encoded[key] = _Encoded(
-            spans,
-            vectors[start : (start := start + len(spans))].copy(),
-            np.fromiter(itertools.chain.from_iterable(words), np.int64),
-            np.fromiter(map(len, words), np.intp),
-        )
-        if len(spans) < _CACHED_SPANS:
-            with _cache_lock:
-                _cache[key] = encoded[key]
-    return [encoded[key] for key in keys]
+def _is_short(part: Part) -> bool:
+    return len(part.plain.split()) <= FEW_WORDS

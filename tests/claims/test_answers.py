@@ -1,85 +1,106 @@
+"""How an answer is split into parts, and what must be in the sources letter for letter. No model is needed."""
+
 import pytest
 
-from sbert_entail.claims.answers import MAX_ANSWER_LENGTH, MAX_CLAIM_LENGTH, as_statements
+from sbert_entail.claims.answers import MAX_ANSWER_LENGTH, MAX_CLAIM_LENGTH, as_parts
+from sbert_entail.claims.exact import ExactText, exact_things, misspelt
+
+MANUAL = """
+Run stow pack to build a bundle. With --level N, or -l, it compresses harder; -q and -v set how much it prints.
+--[no-]colour chooses the output. Settings are in /etc/stow/stow.toml, where max_parts is 1,500 and `jobs` is 4.
+STOW_HOME moves the cache. Client.fetch_all() gives every bundle. See https://stow.example.org/guide/ for more.
+The author wrote: "A bundle is never changed once written." It has forty-two tests, and version 2.10.1 is the latest.
+"""
 
 
-def hypotheses(claims):
-    return [statement.hypothesis for statement in as_statements(claims) if statement.hypothesis]
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "Here is a summary:",
-        "Sure! Here's a brief summary of the report.",
-        "Based on the given context, here is what I found:",
-        "To reset it, follow these steps:",
-        "## Opening hours",
-        "**Key points**",
-        "Would you like to know more?",
-        "I hope this helps! Let me know if you need more.",
-        "I'm sorry, but I cannot answer that.",
-        "The documents do not mention a price.",
-    ],
-)
-def test_lines_that_claim_nothing_are_not_judged(line):
-    assert hypotheses(f"{line}\n\nThe ferry leaves at noon.") == ["The ferry leaves at noon."]
+def missing(answer):
+    source = ExactText([MANUAL])
+    return [thing.text for part in as_parts(answer) for thing in exact_things(part) if not source.has(thing)]
 
 
 @pytest.mark.parametrize(
-    "line",
+    "answer",
     [
-        "Here is the price: 40 euros.",
-        "Below is a cellar with 300 bottles.",
-        "The ferry sank in 1994, and the causes are:",
-        "The pump cannot determine its own speed.",
-        "The documents do not mention a price, but it is 40 euros.",
-        "The data does not contain duplicates.",
-        "Thanks are not required.",
-        "Read the value at index [0] first.",
-        "The fee is based on the data that you send.",
+        "Use `--level` or -l, and `-qv`, with --no-colour.",
+        "Edit `/etc/stow/stow.toml` and raise max_parts from 1500.",
+        "Read [the guide](https://stow.example.org/guide), e.g. on well-known topics - it is short.",
+        'He said that "a bundle is never changed" and wrote 42 tests for version 2.10.1.',
+        "There are 3 steps, and/or a café.",
+        "```sh\n$ cd work\n$ stow pack --level=4 notes.txt /path/to/out  # or --fast\n```",
+        "```python\nbundles = Client().fetch_all()\nprint(bundles)\n```",
+        "```toml\njobs = 4\n```",
     ],
 )
-def test_lines_that_look_like_remarks_are_still_claims(line):
-    assert hypotheses(line) == hypotheses([line]) == [line]
-
-
-def test_a_heading_with_a_figure_is_a_claim():
-    assert hypotheses("# 2. Fares\n# Fares rose by 9%") == ["Fares rose by 9%"]
+def test_what_the_source_has_is_not_missing(answer):
+    assert missing(answer) == []
 
 
 @pytest.mark.parametrize(
-    "claim",
+    ("answer", "invented"),
     [
-        "According to passage 2, the ferry leaves at noon.",
-        "Yes, the ferry leaves at noon [1][2].",
-        "However, the article states that the ferry leaves at noon (Source 3).",
-        "- The ferry leaves at noon, as stated in the provided context.",
+        ("Use --levels to compress.", "--levels"),
+        ("Use `--lev`.", "--lev"),
+        ("Use -Q for less.", "-Q"),
+        ("Use `-qz`.", "-qz"),
+        ("Edit /etc/stow/main.toml first.", "/etc/stow/main.toml"),
+        ("Raise max_part a little.", "max_part"),
+        ("Set `workers` higher.", "workers"),
+        ("Set STOW_CACHE instead.", "STOW_CACHE"),
+        ("Read [the guide](https://stow.example.org/guide/faq).", "https://stow.example.org/guide/faq"),
+        ("Read https://stow.example.org/gui first.", "https://stow.example.org/gui"),
+        ("Write to help@stow.example.org today.", "help@stow.example.org"),
+        ('He said "a bundle is seldom changed".', "a bundle is seldom changed"),
+        ("The limit is 150.", "150"),
+        ("Version 2.10.2 is out.", "2.10.2"),
+        ("```\nstow pack --fast\n```", "--fast"),
+        ("```\nstow squash\n```", "squash"),
+        ("```toml\nworkers = 4\n```", "workers"),
+        ("```toml\njobs = 64\n```", "64"),
+        ("```python\nClient().fetch_some()\n```", "fetch_some"),
     ],
 )
-def test_the_judge_is_not_asked_about_citations(claim):
-    [statement] = as_statements([claim])
-    assert (statement.text, statement.hypothesis) == (claim, "The ferry leaves at noon.")
+def test_an_invented_thing_is_missing(answer, invented):
+    assert missing(answer) == [invented]
 
 
-def test_fragments_of_a_list_are_judged_with_their_lead_in():
-    answer = "The ticket includes:\n- a seat\n- a meal\n\nThe main points:\n- Dr. Ames charges 3.50 a day. It is cheap."
-    assert hypotheses(answer) == [
-        "The ticket includes: a seat",
-        "The ticket includes: a meal",
-        "Dr. Ames charges 3.50 a day.",
-        "It is cheap.",
+def test_a_name_that_is_nearly_right_is_misspelt():
+    assert misspelt(["Halvorson", "Fridays", "Korean", "Paris"], "Halvorsen left Korea on Friday.") == ["Halvorson"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "plain", "citations"),
+    [
+        ("The tug is red [1][3].", "The tug is red.", (1, 3)),
+        ("The tug [2] is red (Source 4).", "The tug is red.", (2, 4)),
+        ("- The **tug** is red [1-3, 5]", "The tug is red", (1, 2, 3, 5)),
+        ("Read `rows[2]` at index [0] (2).", "Read rows[2] at index [0] (2).", ()),
+    ],
+)
+def test_citations_are_taken_out_of_a_claim(claim, plain, citations):
+    [part] = as_parts([claim])
+    assert (part.text, part.plain, part.citations) == (claim, plain, citations)
+
+
+def test_a_part_is_read_with_what_it_leans_on():
+    answer = "## Tug\n\nA ticket includes:\n- a seat\n\nDr. Ames steers. She is 40. Her son helps.\n\n```\nls\npwd\n```"
+    parts = as_parts(answer, "What is\non board?")
+    assert [part.hypothesis for part in parts[2:-1]] == [
+        "[What is on board? > Tug > A ticket includes] a seat",
+        "[What is on board? > Tug] Dr. Ames steers.",
+        "[What is on board? > Tug > Dr. Ames steers.] She is 40.",
+        "[What is on board? > Tug > Dr. Ames steers.] Her son helps.",
     ]
-    assert all(answer[one.start :].startswith(one.text) for one in as_statements(answer))
+    assert (parts[0].kind, parts[-1].kind, parts[-1].text) == ("title", "code", "ls\npwd")
+    assert all(answer[part.start :].startswith(part.text) for part in parts)
 
 
-def test_a_pronoun_brings_its_sentence_to_the_search():
-    *_, last = as_statements("The tug is red. The ferry is new. It is blue. Its deck is wide.")
-    assert last.context == "The ferry is new."
+@pytest.mark.parametrize("answer", ["42.", "**Oslo**", "# Oslo"])
+def test_a_bare_answer_is_a_sentence(answer):
+    assert [part.kind for part in as_parts(answer)] == ["sentence"]
 
 
 def test_a_list_is_not_split():
-    assert hypotheses(["The tug is red. The ferry is blue."]) == ["The tug is red. The ferry is blue."]
+    assert [part.plain for part in as_parts(["The tug is red. It is old."])] == ["The tug is red. It is old."]
 
 
 @pytest.mark.parametrize(
@@ -99,4 +120,4 @@ def test_a_list_is_not_split():
 )
 def test_bad_claims_are_refused(claims, message):
     with pytest.raises(ValueError, match=message):
-        as_statements(claims)
+        as_parts(claims)

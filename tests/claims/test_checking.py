@@ -4,10 +4,11 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 from sbert_entail import Judge, check_claims
+from sbert_entail.claims import ClaimReport
+from sbert_entail.search.judges import Judges
 
 GUIDE = (
     "# Ferry\r\n\r\nThe café sells tea. The first ferry leaves the harbour at 7 am.\r\n"
@@ -31,9 +32,7 @@ class Spy:
 
 @pytest.fixture
 def check(onnx_model, judge):
-    return lambda claims, sources, **options: check_claims(
-        claims, sources, **{"model": onnx_model, "judge": judge} | options
-    )
+    return lambda *arguments, **options: check_claims(*arguments, **{"model": onnx_model} | options)
 
 
 def test_each_label_with_evidence_that_slices_the_source(check):
@@ -42,6 +41,7 @@ def test_each_label_with_evidence_that_slices_the_source(check):
     assert [claim.label for claim in report.claims] == ["supported", "contradicted", "unsupported"]
     assert report.skipped == ["Here is a summary:"]
     assert (report.share_supported, report.passed) == (pytest.approx(1 / 3), False)
+    assert (report.verdict, report.risk > 0.5) == ("unfaithful", True)
     for claim in report.claims:
         assert answer[claim.start : claim.end] == claim.text
         assert claim.probability > 0.5
@@ -52,6 +52,7 @@ def test_each_label_with_evidence_that_slices_the_source(check):
     saved = json.loads(json.dumps(report.to_dict()))
     assert saved["counts"] == {"supported": 1, "contradicted": 1, "unsupported": 1}
     assert saved["claims"][1]["evidence"][0]["start"] == against.start
+    assert ClaimReport.from_dict(saved) == report
 
 
 def test_a_pronoun_keeps_its_neighbour(check):
@@ -74,13 +75,106 @@ def test_evidence_may_lie_far_apart_and_in_two_sources(check):
     assert {one.text for one in claim.evidence} == {"The tug is red.", "The ferry is blue."}
 
 
-def test_sources_that_disagree_are_both_shown(check):
-    sources = {"old": "Dogs are allowed on the ferry.", "new": "Dogs are not allowed on the ferry.", "other": GUIDE}
+@pytest.mark.parametrize("supporters", [1, 6, 150])
+@pytest.mark.parametrize("join", [list, " ".join])
+def test_any_denial_disputes_a_claim(check, supporters, join):
+    sources = join([*["Dogs are allowed on the ferry."] * supporters, "Dogs are not allowed on the ferry."])
     report = check("Dogs are allowed on the ferry.", sources)
     [claim] = report.claims
-    assert [(one.source, one.label) for one in claim.evidence] == [("old", "supported"), ("new", "contradicted")]
-    assert claim.disputed
-    assert not report.passed
+    assert [one.label for one in claim.evidence] == ["supported", "contradicted"]
+    assert claim.evidence[1].text == "Dogs are not allowed on the ferry."
+    assert (claim.disputed, report.verdict, report.risk > 0.5) == (True, "unfaithful", True)
+
+
+def test_remarks_assert_nothing(check):
+    remarks = "Hi, thanks for writing! I'm sorry, but the guide doesn't say anything about cabins. Anything else?"
+    assert (check(remarks, GUIDE).verdict, check(remarks, GUIDE).passed) == ("abstained", True)
+    report = check(f"{remarks}\n\n**Refreshments**\n\nThe café sells tea.", GUIDE)
+    assert (report.verdict, len(report.claims), len(report.skipped)) == ("faithful", 1, 4)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "**An adult ticket costs 45 euros**",
+        "Did you know that an adult ticket costs 45 euros?",
+        "Would you like me to book the 45 euro ticket for adults?",
+        "Here is why an adult ticket costs 45 euros:",
+        "| Ticket | Price |\n|---|---|\n| Adult | 45 euros |",
+        "Let me know if [this page](https://ferry.example.org/help) helps!",
+    ],
+)
+def test_a_claim_in_the_dress_of_a_remark_is_checked(check, line):
+    assert check(f"{line}\n\nThe café sells tea.", GUIDE).verdict == "unfaithful"
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [("How much is an adult ticket?", "12 euros.", "7 euros."), ("Does the café sell tea?", "Yes, it does.", "No.")],
+)
+def test_a_short_answer_is_read_with_its_question(check, question, right, wrong):
+    assert [check(answer, GUIDE, question).verdict for answer in (right, wrong)] == ["faithful", "unfaithful"]
+
+
+def test_a_citation_is_checked_against_its_source(check):
+    sources = ["The tug is red.", "The ferry is blue."]
+    right, wrong, unknown = check([f"The ferry is blue [{number}]." for number in (2, 1, 3)], sources).claims
+    assert (right.passed, right.citations, wrong.passed, unknown.missing) == (True, [2], False, ["[3]"])
+    assert check("The ferry is blue [2].", "[1] The tug is red.\n\n[2] The ferry is blue.").passed
+
+
+def test_code_is_looked_up_or_listed_as_unchecked(check):
+    manual = "Run moor dock --gently to bring the boat in."
+    right, wrong, unknown = (
+        check(f"```\n{code}\n```", manual) for code in ("moor dock --gently", "moor dock --fast", "x += y")
+    )
+    assert (right.verdict, right.claims[0].judge, right.claims[0].evidence[0].text) == (
+        "faithful",
+        "exact match",
+        manual,
+    )
+    assert (wrong.verdict, wrong.claims[0].missing) == ("unfaithful", ["--fast"])
+    assert (unknown.verdict, unknown.passed, unknown.unchecked[0].name) == ("unchecked", False, "x += y")
+
+
+@pytest.mark.filterwarnings("ignore::sbert_entail.core.texts.UnreadableTextWarning")
+@pytest.mark.parametrize(
+    ("claim", "source"),
+    [
+        ("Heating: ✅", "Heating: ❌"),
+        ("The light is 🟢 today.", "The light is 🔴 today."),
+        ("渡轮可以带狗。", "渡轮不可以带狗。"),
+        ("Паром ходит зимой.", "Паром не ходит зимой."),
+        ("The ferry is ready.", "The ferry is 未 ready."),
+    ],
+)
+def test_what_differs_unreadably_is_never_supported(check, claim, source):
+    report = check(claim, source)
+    assert (report.passed, report.claims[0].label == "supported") == (False, False)
+
+
+def test_a_skipped_file_leaves_the_answer_unchecked(check, tmp_path):
+    (tmp_path / "guide.txt").write_text("The café sells tea.")
+    assert check("The café sells tea.", tmp_path).passed
+    (tmp_path / "notice.odt").write_bytes(b"PK")
+    report = check("The café sells tea.", tmp_path)
+    assert (report.verdict, report.passed, report.complete) == ("unchecked", False, False)
+    assert report.unchecked[0].name.endswith("notice.odt")
+
+
+def test_a_value_belongs_to_its_record(check):
+    chunk = "boat: Gull\nseats: 14\n\nboat: Tern\nseats: 60"
+    assert [check(f"The boat Gull has {seats} seats.", chunk).passed for seats in (14, 60)] == [True, False]
+
+
+def test_the_second_judge_decides_only_where_the_first_is_unsure(check, judge):
+    first, second = Spy(judge, "predict_proba"), Spy(judge, "predict_proba")
+    first.name, second.name = "first", "second"
+    for unsure, decider in (([0.5, 0.5], "first"), ([0, 1], "second")):
+        first.settings = {"claims": {"unsure": unsure}}
+        [claim] = check("The café sells tea.", GUIDE, judge=Judges(first, second)).claims
+        assert (claim.judge, bool(second.seen)) == (decider, decider == "second")
+    assert check("The café sells tea.", GUIDE, judge="ready-made").claims[0].judge == "ready-made"
 
 
 def test_a_list_gives_one_result_for_each_item(check):
@@ -92,38 +186,27 @@ def test_a_list_gives_one_result_for_each_item(check):
     assert check("I hope this helps!", GUIDE).claims == []
 
 
-def test_a_long_source_is_searched_whole_encoded_once_and_little_read(check, onnx_model, judge):
-    rows = [{"locker": f"L{number}", "code": 7000 + number} for number in range(300)]
-    source, model, reader = json.dumps(rows), Spy(onnx_model, "embed_texts"), Spy(judge, "predict_proba")
-    [claim] = check("The code of locker L297 is 7297.", source, model=model, judge=reader).claims
-    assert claim.evidence[0].text == '"locker": "L297", "code": 7297'
-    assert len(reader.seen) <= 2
-    assert sum(text.startswith("locker:") for text in model.seen) == 300
-    check("Locker L5 is open.", [source, "A new source."], model=model)
-    assert sum(text.startswith("locker:") for text in model.seen) == 300
+def test_of_a_long_source_only_a_shortlist_is_encoded_and_only_once(check, onnx_model):
+    rows = [{"locker": f"L{number}", "code": 7000 + number} for number in range(3000)]
+    source, model = json.dumps(rows), Spy(onnx_model, "embed_texts")
+    [claim] = check("The code of locker L2997 is 9997.", source, model=model).claims
+    assert (claim.passed, claim.evidence[0].text) == (True, '"locker": "L2997", "code": 9997')
+    assert 0 < (encoded := sum(text.startswith("locker:") for text in model.seen)) < 50
+    check("The code of locker L2997 is 9997.", source, model=model)
+    assert sum(text.startswith("locker:") for text in model.seen) == encoded
 
 
 def test_the_threshold_decides(check):
-    [claim] = check("The café sells tea.", GUIDE).claims
-    [strict] = check("The café sells tea.", GUIDE, threshold=float(np.nextafter(claim.support, 1))).claims
+    [claim], [strict] = (check("The café sells tea.", GUIDE, threshold=threshold).claims for threshold in (0.5, 1))
     assert (claim.label, strict.label) == ("supported", "unsupported")
     with pytest.raises(ValueError, match="from 0 to 1"):
         check("The café sells tea.", GUIDE, threshold=50)
 
 
-def test_any_judge_will_do_but_not_its_name(check, tiny_judge):
+def test_any_judge_will_do(check, tiny_judge):
     assert check("The café sells tea.", GUIDE, judge=Judge(tiny_judge)).claims[0].evidence
-    with pytest.raises(TypeError, match="Give a Judge"):
-        check("The café sells tea.", GUIDE, judge=str(tiny_judge))
-
-
-def test_the_page_keeps_text_as_text(check):
-    markup = "<script>alert(1)</script> {{ 7 * 7 }} \x1b[31m \u202e"
-    report = check(f"The sign says {markup} today.", {"<img src=x>": f"The sign says {markup} today."})
-    for page in (report.to_html(), report._repr_html_()):
-        assert page.count("&lt;script&gt;alert(1)&lt;/script&gt; {{ 7 * 7 }} \\x1b[31m \\u202e") == 3
-        assert not any(raw in page for raw in ("<script", "<img", "\x1b", "\u202e", "https:"))
-    assert "<html" not in report._repr_html_()
+    with pytest.raises(ValueError, match="needs a judge"):
+        check("The café sells tea.", GUIDE, judge=False)
 
 
 def test_the_defaults_import_no_torch(onnx_model, judge):

@@ -7,19 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sbert_entail.claims.sources import MAX_SOURCES_LENGTH, as_documents, source_spans
+from sbert_entail.claims.sources import MAX_SOURCES_LENGTH, numbered_sources, source_spans
 from sbert_entail.claims.spans import LONGEST_SPAN
-from sbert_entail.data.documents import Document
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
 
 
 def spans_of(text, name="source"):
-    return source_spans(Document(name, text))
+    return source_spans(numbered_sources({name: text, "other": "Words."}).documents[0])
 
 
 def named(sources):
-    return {document.name: document.text for document in as_documents(sources)}
+    return {document.name: document.text for document in numbered_sources(sources).documents}
 
 
 def test_each_form_of_source_gets_a_name(tmp_path):
@@ -50,14 +49,14 @@ def test_each_form_of_source_gets_a_name(tmp_path):
 )
 def test_bad_sources_are_refused(sources, message):
     with pytest.raises(ValueError, match=message):
-        as_documents(sources)
+        numbered_sources(sources)
 
 
 def test_the_limit_counts_all_sources_together():
     half = "a" * (MAX_SOURCES_LENGTH // 2)
-    assert len(as_documents([half, half])) == 2
+    assert len(numbered_sources([half, half]).documents) == 2
     with pytest.raises(ValueError, match="10,000,000 characters"):
-        as_documents([half, half, "a"])
+        numbered_sources([half, half, "a"])
 
 
 def test_spans_keep_their_headings_lead_ins_and_nouns():
@@ -67,9 +66,8 @@ def test_spans_keep_their_headings_lead_ins_and_nouns():
     assert spans["Dr. Ames owns it."].needs == ()
     assert spans["She is 61.5 kg."].needs == (1,)
     assert spans["Her son steers."].needs == (1, 2)
-    assert spans["flares"].needs == (2,)
-    assert spans["flares"].headings == ("Boats", "Ferry")
-    assert spans["No cars."].headings == ("Boats", "Tug")
+    assert spans["flares"].context == "Boats > Ferry > On board are"
+    assert spans["No cars."].context == "Boats > Tug"
 
 
 def test_tables_and_code_blocks_of_markdown_are_searched():
@@ -91,8 +89,8 @@ def test_records_read_like_text(write):
     )
     text = write([{"name": "Oak Inn", "hasGarden": False, "pool": None, "bar": {"opens_at": 18}, "review": story}])
     fields, bar, first, *_, last = spans_of(text)
-    assert fields.plain == "name: Oak Inn; has garden: no"
-    assert (bar.plain, bar.headings) == ("bar: opens at: 18", ("name: Oak Inn",))
+    assert fields.plain == "name: Oak Inn; has garden: no; pool: unknown"
+    assert (bar.plain, bar.context) == ("bar: opens at: 18", "name: Oak Inn")
     assert re.fullmatch(r"""["']opens_at["']: 18""", text[bar.start : bar.end])
     assert (first.plain, last.plain) == ('The owner said "welcome".', "Café tables stood outside.")
     assert text[last.start : last.end].startswith("Caf")
@@ -107,6 +105,27 @@ def test_a_row_of_a_csv_file_has_its_headers():
     text = 'hall,free_seats\r\n"East, upper",40\r\n\r\nWest,\r\n'
     found = [(span.plain, text[span.start : span.end]) for span in spans_of(text, "halls.CSV")]
     assert found == [("hall: East, upper; free seats: 40", '"East, upper",40'), ("hall: West", "West,")]
+
+
+@pytest.mark.parametrize("name", ["chunk", "halls.csv"])
+@pytest.mark.parametrize("between", ["\n\n", "\n", "\r\n\r\n"])
+def test_a_loaders_values_stay_with_their_record(name, between):
+    text = f"hall: East\nfree_seats: 40{between}hall: West\nfree_seats: 7\n\nBoth are upstairs."
+    spans = spans_of(text, name)
+    assert [span.plain for span in spans] == [
+        "hall: East; free seats: 40",
+        "hall: West; free seats: 7",
+        "Both are upstairs.",
+    ]
+    assert text[spans[1].start : spans[1].end].strip() == "hall: West\nfree_seats: 7"
+
+
+def test_a_page_is_its_visible_text(tmp_path):
+    page = "<p>Entry costs <del>9</del> 5 euros.</p><!-- Dogs are welcome. --><script>free = true</script>"
+    (path := tmp_path / "fees.html").write_text(page)
+    for sources in (path, {"fees.html": page}, f"<!DOCTYPE html>{page}"):
+        [document] = numbered_sources(sources).documents
+        assert [span.plain for span in source_spans(document)] == ["Entry costs 5 euros."]
 
 
 words = st.lists(
@@ -127,6 +146,5 @@ def test_spans_are_in_order_and_depend_only_on_earlier_ones(text):
     for row, span in enumerate(spans_of(text)):
         assert end <= span.start < span.end <= len(text)
         assert span.plain.strip()
-        assert all(span.headings)
         assert all(0 < distance <= row for distance in span.needs)
         end = span.end
