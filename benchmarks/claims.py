@@ -1,236 +1,199 @@
-"""How well, and how fast, check_claims tells supported claims from the rest, beside a stock cross-encoder.
+"""How well, and how fast, check_claims tells faithful answers from the rest.
 
-tune    prints the one threshold, from the tuning documents.
-report  gives balanced accuracy on the other documents.
-speed   times it against judging every sentence, and on sources of ten times the length.
+ragtruth   whole answers of RAGTruth's test split, by task.
+chats      chat answers about real manuals, with and without a fault.
+documents  samples of SummEdits, QAGS and WiCE.
+cases      answers and claims that were written after public reports against other tools.
+speed      processor time beside a stock cross-encoder, and on sources of 100 kB and 1 MB.
+memory     the command's peak memory on few rows and on many.
 """
 
 from __future__ import annotations
 
 import argparse
-import functools
-import gzip
 import hashlib
 import json
 import random
-import statistics
+import tempfile
 import time
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import common
 import numpy as np
+from sklearn.metrics import brier_score_loss, roc_auc_score
 from tqdm import tqdm
 
-from sbert_entail import Judge, OnnxEntailmentModel, check_claims
-from sbert_entail.claims.checking import THRESHOLD
-from sbert_entail.data.sentences import split_sentences
+from sbert_entail import check_claims, ready_made
+from sbert_entail.claims import ClaimReport
+from sbert_entail.search.judges import Judges
+from shipped.answers.labelled import Answer, RememberingJudge, chats, ragtruth
+from shipped.pairs.public import read_rows, read_sentences
 
-STOCK_JUDGE, STOCK_ENCODER = "cross-encoder/nli-deberta-v3-xsmall", "sentence-transformers/all-MiniLM-L6-v2"
-SETS = ("ragtruth", "qags_cnndm", "wice")
-OURS, BEST_SENTENCE, EVERY_SENTENCE = "check_claims", "stock, cosine's best sentence", "stock, every sentence"
+STOCK_JUDGE = "cross-encoder/nli-deberta-v3-base"
 
-# The support that a method gives each claim, from one document.
-Method = Callable[[list[str], str], list[float]]
-
-
-@dataclass(frozen=True)
-class Row:
-    """``group`` is a set, or one task of RAGTruth."""
-
-    set: str
-    group: str
-    document: str
-    claim: str
-    supported: bool
+Result = dict[str, Any]
 
 
-def is_for_tuning(document: str) -> bool:
-    """Two documents in five, by a hash of their text."""
-    return hashlib.sha256(document.encode()).digest()[0] % 5 < 2
+def remembering(options: argparse.Namespace) -> Judges:
+    names = [options.judge] if options.judge else [ready_made.DEFAULT, ready_made.LARGE]
+    return Judges(*(RememberingJudge(name, options.runs) for name in names))
 
 
-def read_rows(data: Path, *, tuning: bool) -> list[Row]:
-    rows = []
-    for name in SETS:
-        with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
-            for record in map(json.loads, lines):
-                if is_for_tuning(record["premise"]) == tuning:
-                    group, supported = f"{name} {record.get('task', '')}".strip(), record["label"] == "entailment"
-                    rows.append(Row(name, group, record["premise"], record["hypothesis"], supported))
-    return rows
+def rates(is_faulty: Sequence[bool], is_flagged: Sequence[bool]) -> Result:
+    """In percent. F1 is that of the faulty ones."""
+    faulty, flagged = np.array(is_faulty), np.array(is_flagged)
+    caught, passed = flagged[faulty].mean(), 1 - flagged[~faulty].mean()
+    shares = {"F1": 2 * (faulty & flagged).sum() / (faulty.sum() + flagged.sum()), "faulty that fail": caught}
+    shares |= {"faithful that pass": passed, "balanced accuracy": (caught + passed) / 2}
+    return {"count": len(faulty)} | {name: round(100 * float(share), 1) for name, share in shares.items()}
 
 
-def sample(rows: list[Row], sizes: Iterable[int]) -> list[Row]:
-    """So many claims of each set, spread evenly over its tasks and labels. A smaller sample is part of a larger one."""
-    chosen = []
-    for name, size in zip(SETS, sizes, strict=True):
-        cells = defaultdict(list)
-        for row in rows:
-            if row.set == name:
-                cells[row.group, row.supported].append(row)
-        for cell in cells.values():
-            random.Random(0).shuffle(cell)
-            chosen += cell[: size // len(cells)]
-    return chosen
-
-
-def ours(claims: list[str], document: str) -> list[float]:
-    return [claim.support for claim in check_claims(claims, document, show_progress_bar=False).claims]
-
-
-@functools.cache
-def stock_models() -> tuple[Any, Any]:
-    from sentence_transformers import CrossEncoder, SentenceTransformer
-
-    return SentenceTransformer(STOCK_ENCODER, device="cpu"), CrossEncoder(STOCK_JUDGE, device="cpu")
-
-
-def stock_entailment(pairs: list[tuple[str, str]]) -> np.ndarray:
-    """Small batches waste the least on padding, so they are the fastest on a CPU."""
-    judge = stock_models()[1]
-    return judge.predict(pairs, apply_softmax=True, batch_size=8)[:, judge.config.label2id["entailment"]]
-
-
-def sentences_of(document: str) -> list[str]:
-    return [sentence.plain for sentence in split_sentences(document)]
-
-
-def best_sentence(claims: list[str], document: str) -> list[float]:
-    encoder, sentences = stock_models()[0], sentences_of(document)
-    nearest = (encoder.encode(claims) @ encoder.encode(sentences, batch_size=8).T).argmax(axis=1)
-    return stock_entailment([(sentences[row], claim) for row, claim in zip(nearest, claims, strict=True)]).tolist()
-
-
-def every_sentence(claims: list[str], document: str, entailment: Callable = stock_entailment) -> list[float]:
-    sentences = sentences_of(document)
-    scores = entailment([(sentence, claim) for claim in claims for sentence in sentences])
-    return scores.reshape(len(claims), -1).max(axis=1).tolist()
-
-
-def supports(method: Method, rows: list[Row]) -> dict[Row, float]:
-    """Each document's claims are checked in one call, as an answer's would be."""
-    by_document = defaultdict(list)
-    for row in rows:
-        by_document[row.document].append(row)
-    scores: dict[Row, float] = {}
-    for document, own in tqdm(by_document.items(), unit=" documents", disable=None):
-        scores.update(zip(own, method([row.claim for row in own], document), strict=True))
-    return scores
-
-
-def accuracies(scores: dict[Row, float], threshold: float) -> dict[str, float]:
-    """Balanced accuracy in percent, for each set and each task."""
-    right = defaultdict(list)
-    for row, score in scores.items():
-        for name in dict.fromkeys((row.set, row.group)):
-            right[name, row.supported].append((score >= threshold) == row.supported)
-    return {name: round(50 * (np.mean(right[name, True]) + np.mean(right[name, False])), 1) for name, _ in right}
-
-
-def best_threshold(scores: dict[Row, float]) -> float:
-    """The best for the mean of the sets. Neighbouring thresholds are averaged, so that no lucky one is chosen."""
-    thresholds = 1 / (1 + np.exp(-np.arange(-7, 6, 0.1)))
-    means = [statistics.mean(accuracies(scores, threshold)[name] for name in SETS) for threshold in thresholds]
-    return float(f"{thresholds[np.convolve(means, np.hanning(15), 'same').argmax()]:.2g}")
-
-
-def tune(options: argparse.Namespace) -> dict[str, Any]:
-    scores = supports(ours, sample(read_rows(options.data, tuning=True), options.claims))
-    threshold = best_threshold(scores)
-    return {"claims": Counter(row.set for row in scores), "threshold": threshold, OURS: accuracies(scores, threshold)}
-
-
-def report(options: argparse.Namespace) -> dict[str, Any]:
-    """A peer gets the one threshold that suits it best on the very claims that are reported, which flatters it."""
-    rows = read_rows(options.data, tuning=False)
-    large, small = sample(rows, options.claims), sample(rows, options.every_sentence_claims)
-    our_scores, nearest = supports(ours, large), supports(best_sentence, large)
-    result: dict[str, Any] = {"threshold": THRESHOLD}
-    for name, part, peers in (
-        ("sample", large, {BEST_SENTENCE: nearest}),
-        ("small sample", small, {EVERY_SENTENCE: supports(every_sentence, small)}),
-    ):
-        result[name] = {
-            "claims": Counter(row.set for row in part),
-            OURS: accuracies({row: our_scores[row] for row in part}, THRESHOLD),
-            **{peer: accuracies(scores, best_threshold(scores)) for peer, scores in peers.items()},
-        }
-    return result | ({"grounding": grounding(options.grounding)} if options.grounding else {})
-
-
-def grounding(path: Path) -> dict[str, int]:
-    """Totals for documents with claims of all three labels."""
-    cases = json.loads(path.read_text(encoding="utf-8"))
-    names = {"supported": "supported", "contradicted": "contradicted", "not_mentioned": "unsupported"}
-    counts: Counter[tuple[str, str]] = Counter()
-    for case in cases["claims"]:
-        [claim] = check_claims([case["claim"]], cases["documents"][case["doc"]]).claims
-        counts[names[case["label"]], claim.label] += 1
-    return {
-        "claims": counts.total(),
-        "right": sum(counts[label, label] for label in names.values()),
-        "contradicted but called supported": counts["contradicted", "supported"],
-    }
-
-
-def speed(options: argparse.Namespace) -> dict[str, Any]:
-    """Each answer has five claims, and a document that has not been seen. Loading the models is not timed."""
-    rows = sample(read_rows(options.data, tuning=False), [10**6, 0, 0])
-    claims_of = defaultdict(list)
-    for row in rows:
-        claims_of[row.document].append(row)
-    documents = random.Random(0).sample(list(claims_of), len(claims_of))
-    timed = [row for document in documents[: options.answers] for row in claims_of[document][:5]]
-    judge = Judge()
-    methods: dict[str, Method] = {
-        OURS: ours,
-        EVERY_SENTENCE: every_sentence,
-        "our judge, every sentence": functools.partial(
-            every_sentence, entailment=lambda pairs: judge.predict_proba(pairs)[:, 0]
-        ),
-    }
-    seconds = {}
-    for name, method in methods.items():
-        method(["It is warm."], "The models are loaded.")
-        seconds[name] = seconds_for(supports, method, timed)
+def whole_answers(answers: list[Answer], options: argparse.Namespace) -> Result:
+    judges = remembering(options)
+    by_task: dict[str, list[tuple[bool, ClaimReport]]] = defaultdict(list)
+    for answer in tqdm(answers, unit=" answers", disable=None):
+        report = check_claims(answer.text, answer.sources, answer.question, judge=judges, show_progress_bar=False)
+        for task in ("all", answer.task):
+            by_task[task].append((bool(answer.faults), report))
     result = {
-        "claims": len(timed),
-        "sentences a document": statistics.mean(len(sentences_of(one)) for one in documents[: options.answers]),
-        "seconds": seconds,
-        "times as fast as": {name: round(value / seconds[OURS], 1) for name, value in seconds.items() if name != OURS},
+        task: rates(*zip(*((fault, not one.passed) for fault, one in own), strict=True))
+        for task, own in by_task.items()
     }
-    text, claims = "\n\n".join(one for one in documents if one[0] != "{"), [row.claim for row in timed[:10]]
-    for length in (options.length, 10 * options.length):
-        check = functools.partial(check_claims, claims, text[:length], model=OnnxEntailmentModel.pretrained())
-        result[f"{len(text[:length]):,} characters"] = {"seconds": seconds_for(check), "again": seconds_for(check)}
+    is_faulty, risks = zip(*((fault, report.risk) for fault, report in by_task["all"]), strict=True)
+    fifths = np.array_split(np.array(sorted(zip(risks, is_faulty, strict=True))), 5)
+    return result | {
+        "risk": {
+            "area under the ROC curve": round(roc_auc_score(is_faulty, risks), 3),
+            "Brier score": round(brier_score_loss(is_faulty, risks), 3),
+            "mean risk and share that is faulty, by fifths": [fifth.mean(axis=0).round(2).tolist() for fifth in fifths],
+        },
+        "claims decided by": Counter(claim.judge for _, report in by_task["all"] for claim in report.claims),
+    }
+
+
+def ragtruth_answers(options: argparse.Namespace) -> Result:
+    return whole_answers(ragtruth(options.data, options.split), options)
+
+
+def chat_answers(options: argparse.Namespace) -> Result:
+    return whole_answers(list(chats(options.split)), options)
+
+
+def documents(options: argparse.Namespace) -> Result:
+    """Half of each sample is faulty. QAGS and WiCE come from the three documents in five that earlier figures used."""
+    judges, result = remembering(options), {}
+    for name, size in zip(("answers/summedits", "documents/qags_cnndm", "documents/wice"), options.sizes, strict=True):
+        by_label = defaultdict(list)
+        for row in read_rows(options.data, name):
+            if "answer" in row:
+                by_label[not row["faithful"]].append((row["answer"], row["contexts"]))
+            elif hashlib.sha256(row["premise"].encode()).digest()[0] % 5 >= 2:
+                by_label[row["label"] != "entailment"].append(([row["hypothesis"]], row["premise"]))
+        outcomes = []
+        for is_faulty, rows in by_label.items():
+            random.Random(0).shuffle(rows)
+            for row in tqdm(rows[: size // 2], desc=name, disable=None):
+                outcomes.append((is_faulty, not check_claims(*row, judge=judges, show_progress_bar=False).passed))
+        result[name] = rates(*zip(*outcomes, strict=True))
     return result
 
 
-def seconds_for(function: Callable, *arguments: object) -> float:
-    start = time.perf_counter()
-    function(*arguments)
-    return round(time.perf_counter() - start, 2)
+def cases(options: argparse.Namespace) -> Result:
+    judges = remembering(options)
+    rows = map(json.loads, (options.cases / "reported.jsonl").read_text(encoding="utf-8").splitlines())
+    reported = {
+        row["kind"]: check_claims(row["answer"], row["sources"], row.get("question"), judge=judges).passed
+        == row["passed"]
+        for row in rows
+        if row["job"] == "check"
+    }
+    grounding = json.loads((options.cases / "grounding.json").read_text(encoding="utf-8"))
+    counts: Counter[str] = Counter()
+    for case in grounding["claims"]:
+        [claim] = check_claims([case["claim"]], grounding["documents"][case["doc"]], judge=judges).claims
+        counts["claims"] += 1
+        counts["right"] += claim.label == case["label"].replace("not_mentioned", "unsupported")
+        counts["contradicted but called supported"] += (case["label"], claim.label) == ("contradicted", "supported")
+    return {"reported, right": reported, "grounding": counts}
+
+
+def processor_seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return round(time.process_time() - start, 2)
+
+
+def speed(options: argparse.Namespace) -> Result:
+    """The peer reads each claim once, with as much of the source as fits. Loading the models is not timed."""
+    from sentence_transformers import CrossEncoder
+
+    by_source = {answer.sources[0]: answer for answer in ragtruth(options.data, "test")}
+    warm_up, *answers = random.Random(0).sample(list(by_source.values()), options.answers + 1)
+    stock, reports = CrossEncoder(STOCK_JUDGE, device="cpu", max_length=512), []
+    stock.predict([("It rains.", "It is wet.")])
+    for name in (ready_made.DEFAULT, ready_made.LARGE):
+        check_claims(warm_up.text[:200], warm_up.sources, judge=name)
+    ours = processor_seconds(
+        lambda: reports.extend(
+            check_claims(one.text, one.sources, one.question, judge=options.judge) for one in answers
+        )
+    )
+    pairs = [
+        (one.sources[0], claim.text) for one, report in zip(answers, reports, strict=True) for claim in report.claims
+    ]
+    theirs = processor_seconds(lambda: stock.predict(pairs, batch_size=8, show_progress_bar=False))
+    result: Result = {"claims": len(pairs), "seconds": {"check_claims": ours, STOCK_JUDGE: theirs}}
+    result["times as fast"] = round(theirs / ours, 1)
+
+    # The same answer about the same page, among ever more sentences from Wikipedia.
+    answer = next(one for one in by_source.values() if one.task == "Summary" and one not in answers)
+    sentences = iter(read_sentences(options.data, "wikisplit"))
+    check_claims(answer.text, answer.sources, judge=options.judge)
+    for length in (100_000, 1_000_000):
+        text = str(answer.sources[0])
+        while len(text) < length:
+            text += "\n\n" + " ".join(next(sentences) for _ in range(5))
+        result[f"seconds for {length:,} characters"] = processor_seconds(
+            lambda text=text: check_claims(answer.text, text, judge=options.judge)
+        )
+    return result
+
+
+def memory(options: argparse.Namespace) -> Result:
+    """Every row has a source of its own. The small judge reads them all."""
+    sentences, result = [text for text in read_sentences(options.data, "tatoeba") if 20 < len(text) < 40], {}
+    for count in options.rows:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "answers.jsonl")
+            path.write_text(
+                "".join(json.dumps({"answer": text, "contexts": [text]}) + "\n" for text in sentences[:count])
+            )
+            words = ("check", path, "--judge-model", ready_made.DEFAULT, "--output", Path(folder, "results.jsonl"))
+            result[f"peak MB for {count:,} rows"] = round(common.measure("-m", "sbert_entail", *words).peak_mb)
+    return result
 
 
 def main() -> None:
+    steps = {"ragtruth": ragtruth_answers, "chats": chat_answers}
+    steps |= {step.__name__: step for step in (documents, cases, speed, memory)}
     parser = common.parser(__doc__)
-    sizes = {"type": int, "nargs": 3, "metavar": ("RAGTRUTH", "QAGS", "WICE")}
-    parser.add_argument("step", choices=["tune", "report", "speed"])
-    parser.add_argument("--data", type=Path, required=True, help=f"a folder with .jsonl.gz files: {', '.join(SETS)}")
-    parser.add_argument("--grounding", type=Path, help="a JSON file of documents, and claims with three labels")
-    parser.add_argument("--claims", default=[480, 200, 120], help="how many of each set", **sizes)
-    parser.add_argument("--every-sentence-claims", default=[60, 40, 16], help="how many for the slow peer", **sizes)
+    parser.add_argument("steps", nargs="+", choices=steps)
+    parser.add_argument("--data", type=Path, help="a folder with answers/, documents/ and sentences/")
+    parser.add_argument("--cases", type=Path, help="a folder with reported.jsonl and grounding.json")
+    parser.add_argument("--split", choices=["dev", "test"], default="test")
+    parser.add_argument("--judge", help="ask only this ready-made judge")
+    parser.add_argument("--sizes", type=int, nargs=3, default=[200, 240, 160], metavar=("SUMMEDITS", "QAGS", "WICE"))
     parser.add_argument("--answers", type=int, default=6, help="how many to time")
-    parser.add_argument("--length", type=int, default=20_000, help="characters in the shorter of two timed sources")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 2000], help="the sizes of the tables")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # Web pages hold symbols that the judge cannot read.
-    result = {"tune": tune, "report": report, "speed": speed}[options.step](options)
-    common.write_result(options.results, f"claims-{options.step}", result)
+    for step in options.steps:
+        name = "-".join(filter(None, ["claims", step, options.judge, "dev" * (options.split == "dev")]))
+        common.write_result(options.results, name, steps[step](options))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,77 @@
+"""Answers whose faults are known, and judges that remember what they read. Fitting and measuring both use them."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sbert_entail import Judge
+from shipped.manuals.fetch import manual_folder, names
+from shipped.pairs.public import read_rows
+
+_FAULT = re.compile(r"<<([^|]*)\|(.*?)>>")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """``faults`` has the start and the end of each span that lacks support."""
+
+    task: str
+    text: str
+    sources: Sequence[str | Path]
+    question: str | None
+    faults: Sequence[tuple[int, int]]
+
+
+def ragtruth(data: Path, split: str) -> list[Answer]:
+    return [
+        Answer(
+            row["task"],
+            row["answer"],
+            row["contexts"],
+            row["question"],
+            [(one["start"], one["end"]) for one in row["spans"]],
+        )
+        for row in read_rows(data, f"answers/ragtruth_{split}")
+    ]
+
+
+def chats(split: str) -> Iterator[Answer]:
+    """Each answer of ``chats.txt`` without a fault, and then with each of its faults alone."""
+    for chat in Path(__file__).with_name("chats.txt").read_text(encoding="utf-8").split("\n== ")[1:]:
+        heading, _, written = chat.strip().partition("\n")
+        page, _, question = heading.partition(": ")
+        manual, _, file = page.partition("/")
+        if manual in names(split):
+            sources = [manual_folder(manual) / file]
+            yield Answer("chat", _FAULT.sub(r"\1", written), sources, question, [])
+            for fault in _FAULT.finditer(written):
+                before, after = (_FAULT.sub(r"\1", side) for side in (written[: fault.start()], written[fault.end() :]))
+                place = (len(before), len(before) + len(fault[2]))
+                yield Answer("chat", before + fault[2] + after, sources, question, [place])
+
+
+class RememberingJudge:
+    """A ready-made judge whose readings are kept in a file, by its weights and the pair."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self._judge = Judge(name)
+        self.name, self.settings, self.labels = name, self._judge.settings, self._judge.labels
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = sqlite3.connect(folder / f"readings-{self._judge.fingerprint()}.db", timeout=60)
+        self._file.execute("CREATE TABLE IF NOT EXISTS readings (pair TEXT PRIMARY KEY, probabilities BLOB)")
+
+    def predict_proba(self, pairs: Sequence[Sequence[str]], *, show_progress_bar: bool | None = None) -> np.ndarray:
+        if new := [pair for pair in pairs if not self._saved(pair)]:
+            rows = zip(map("\n".join, new), map(np.ndarray.tobytes, self._judge.predict_proba(new)), strict=True)
+            with self._file:
+                self._file.executemany("INSERT OR REPLACE INTO readings VALUES (?, ?)", rows)
+        return np.array([np.frombuffer(self._saved(pair)[0], np.float32) for pair in pairs])
+
+    def _saved(self, pair: Sequence[str]) -> tuple[bytes]:
+        return self._file.execute("SELECT probabilities FROM readings WHERE pair = ?", ["\n".join(pair)]).fetchone()
