@@ -22,11 +22,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import common
 import numpy as np
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from tqdm import tqdm
 
+from benchmarks import common
 from sbert_entail import check_claims, ready_made
 from sbert_entail.claims import ClaimReport
 from sbert_entail.search.judges import Judges

@@ -43,10 +43,6 @@ class Document:
     extracted: Sequence[Block] | None = field(default=None, repr=False, compare=False)
 
     @property
-    def is_markdown(self) -> bool:
-        return self.format in ("md", "mdx", True)
-
-    @property
     def unit(self) -> str:
         """What a sentence's ``line`` counts."""
         return _UNITS.get(self.format, "line")

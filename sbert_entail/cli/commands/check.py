@@ -180,10 +180,6 @@ def print_report(report: ClaimReport, results: TextIO, name: str = "") -> None:
         print(f"{report.summary} Risk: {report.risk:.2f}.", file=results)
 
 
-def print_reports(reports: dict[str, ClaimReport], total: ClaimReport, results: TextIO) -> None:
-    print_report(total, results)
-
-
 def _print_claim(claim: Claim, results: TextIO) -> None:
     state, in_colour = "disputed" if claim.disputed else claim.label, uses_colour(results)
     head = f"{state:12} {claim.probability:.2f}  "
