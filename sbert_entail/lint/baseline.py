@@ -70,8 +70,7 @@ class Baseline:
 
 def is_baseline(path: Path) -> bool:
     with path.open("rb") as stream:
-        start = stream.read(100)
-    return b'"format_version"' in start and b'"accepted"' in start
+        return b'"accepted"' in stream.read(100)
 
 
 def _read_pairs(path: Path) -> list[tuple[_Quoted, _Quoted]]:

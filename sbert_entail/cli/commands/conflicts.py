@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -51,7 +52,8 @@ def conflicts(options: Options, results: TextIO) -> None:
     _check_flags(options)
     rule, commit = "duplicate" if options.duplicates else "conflict", options.since and changes.commit_of(options.since)
     # What comes through a pipe may be meant to leave nothing on the disk.
-    cache = None if options.no_cache or "-" in options.sources else Cache(options.cache_dir)
+    is_piped = any(name == "-" or Path(name).is_fifo() for name in options.sources)
+    cache = None if options.no_cache or is_piped else Cache(options.cache_dir)
     own_files = [options.baseline, options.sarif, cache and cache.path]
     options.exclude = (*options.exclude, *patterns_for(filter(None, own_files), options.sources))
 
