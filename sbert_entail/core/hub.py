@@ -59,8 +59,12 @@ def download(
             return Path(hf_hub_download(repo_id, file, local_files_only=offline, **options))
         except errors.RemoteEntryNotFoundError:
             return None
-        except errors.LocalEntryNotFoundError:
-            if offline or _look_up(repo_id, file, revision, cache_folder) is not None:
+        except errors.LocalEntryNotFoundError as error:
+            # A mirror says "not found" without the header by which the client knows that answer.
+            is_missing = (
+                isinstance(cause := error.__cause__, errors.HfHubHTTPError) and cause.response.status_code == 404
+            )
+            if offline or is_missing or _look_up(repo_id, file, revision, cache_folder) is not None:
                 return None
             raise
 
