@@ -53,6 +53,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.requests = {}, {}, []
         self.drop = None  # The connection is cut on any path that holds this.
+        self.is_mirror = False  # A mirror leaves out the header that names an error.
         self.fail = None  # Any path that holds this is answered with 503.
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -129,7 +130,7 @@ class Handler(BaseHTTPRequestHandler):
                 raise Refusal(404, "RouteNotFound")
         except Refusal as refusal:
             status, code, *more = refusal.args
-            self.extra["X-Error-Code"] = code
+            self.extra |= {} if self.server.is_mirror else {"X-Error-Code": code}
             result = more[0] if more else {"error": code}
         content = result if isinstance(result, bytes) else json.dumps(result).encode()
         self.send_response(status)

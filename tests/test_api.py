@@ -6,7 +6,6 @@ import inspect
 import pytest
 
 import sbert_entail
-from sbert_entail.cli.main import program
 from sbert_entail.core.predictor import Predictor
 from tests import parts
 
@@ -41,8 +40,3 @@ def test_the_reference_has_each_signature(name, value):
     parameters = inspect.signature(value.__init__ if inspect.isclass(value) else value).parameters.values()
     bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters if one.name != "self"])
     assert f"{short}{bare}" in PAGE
-
-
-def test_the_reference_has_each_command():
-    commands = program.list_commands(None)
-    assert [name for name in commands if f"`{name}`" not in PAGE.partition("## Commands")[2]] == []

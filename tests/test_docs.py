@@ -24,7 +24,7 @@ def examples(page):
 
 
 @pytest.fixture
-def world(ready, ready_judge, onnx_model, judge, hub, encoder, wordnet, monkeypatch):
+def world(ready, ready_judge, onnx_model, judge, hub, encoder, monkeypatch):
     """What the examples name, at a tiny size."""
     hub.publish("google-bert/bert-large-uncased", Path(encoder))
     teacher = Path(parts.make_teacher(encoder, list(LABELS), "contradiction"))

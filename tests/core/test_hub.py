@@ -134,6 +134,12 @@ def test_a_file_is_missing_only_if_the_hub_says_so(hub, monkeypatch, caplog, fau
     assert read_files("user/nli", ["config.json", "absent.json"], cache_folder="cache") == {"config.json": b"{}"}
 
 
+def test_a_mirrors_plain_refusal_means_a_missing_file(hub, monkeypatch):
+    monkeypatch.setattr(hub, "is_mirror", True)
+    hub.publish("user/nli", {"config.json": b"{}"})
+    assert read_files("user/nli", ["config.json", "absent.json"], cache_folder="cache") == {"config.json": b"{}"}
+
+
 def test_importing_loads_no_client():
     script = "import sys, sbert_entail.core.hub; assert not {'huggingface_hub', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
