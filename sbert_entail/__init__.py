@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sbert_entail.training.loss import EntailmentLoss
     from sbert_entail.training.trainer import EntailmentTrainer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "LABELS",
     "EntailmentEvaluator",
