@@ -77,7 +77,6 @@ class Case:
         pairs = _word_pairs(self.part.plain)
         return reading_features(reading.narrow, reading.wide) | {
             "new words": len(new) ** 0.5,
-            "share of new words": len(new) / max(1, len(own)),
             "share of new word pairs": len(pairs - _word_pairs(self.wide)) / max(1, len(pairs)),
             "new names": float(bool(self._new_names)),
             "length": len(own) ** 0.5,

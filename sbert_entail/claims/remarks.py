@@ -27,7 +27,7 @@ PROBE = "The harbour office opens at nine, and sells tickets for the ferry."
 _BUCKETS = 8192
 # A claim that is skipped passes unchecked, while a remark that is checked costs little. So doubt makes a claim, and
 # all the more in a list or a table, where remarks are rare.
-_LEAST_FOR_A_CLAIM, _LEAST_FOR_AN_ITEM = 0.3, 0.02
+_LEAST_FOR_A_CLAIM, _LEAST_FOR_AN_ITEM = 0.4, 0.05
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from sbert_entail.claims.answers import Part
 from sbert_entail.claims.exact import Exact, ExactText, exact_things
@@ -42,6 +42,8 @@ RIVAL_COSINE, RIVAL_WORDS, MOST_RIVALS = 0.6, 0.3, 6
 
 _topics: LRUCache[tuple[TopicMap, str], np.ndarray] = LRUCache(20_000)
 _topics_lock = threading.Lock()
+# Rows of a table often share some of their sources.
+_spans_of = cached(LRUCache(20_000, getsizeof=lambda spans: len(spans) + 1), lock=threading.Lock())(source_spans)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Corpus:
 
     def __init__(self, sources: NumberedSources) -> None:
         self.documents = sources.documents
-        spans_of = [source_spans(document) for document in self.documents]
+        spans_of = [_spans_of(document) for document in self.documents]
         self.spans = list(itertools.chain.from_iterable(spans_of))
         self.document_of = np.repeat(np.arange(len(self.documents)), list(map(len, spans_of)))
         self.number_of = np.array(sources.numbers)[self.document_of]

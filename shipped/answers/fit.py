@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 from tqdm import tqdm
 
 from sbert_entail import ready_made
@@ -24,17 +24,10 @@ from sbert_entail.claims.weights import Weights, answer_features, weighed
 from sbert_entail.search.judges import Verdicts
 from shipped.answers.labelled import Answer, RememberingJudge, chats, ragtruth
 
-FEATURES = (
-    "wide",
-    "narrow",
-    "better",
-    "wide against",
-    "narrow against",
-    "new words",
-    "share of new word pairs",
-    "new names",
-    "length",
-)
+# Each feature, and whether it may count for (1) or against (-1) support. The features overlap, and a free fit on so
+# few answers gives some of them a sign that holds nowhere else.
+SUPPORT_SIGNS = {"wide": 1, "narrow": 1, "better": 1, "wide against": -1, "narrow against": -1, "length": 1}
+SUPPORT_SIGNS |= {"new words": -1, "share of new word pairs": -1, "new names": -1}
 # The small judge may pass this share of the unsupported claims by itself, and fail this share of the supported ones.
 MISSED, FALSE_ALARMS = 0.07, 0.004
 
@@ -62,10 +55,17 @@ def read_claims(answer: Answer, judge: RememberingJudge) -> list[ReadClaim]:
     return claims
 
 
-def regression(features: list[dict[str, float]], labels: list[bool], names: tuple[str, ...]) -> dict[str, float]:
-    fitted = LogisticRegression(C=1, max_iter=1000).fit([[one[name] for name in names] for one in features], labels)
-    weights = [*fitted.coef_[0], fitted.intercept_[0]]
-    return {name: round(float(weight), 3) for name, weight in zip((*names, "bias"), weights, strict=True)}
+def regression(features: list[dict[str, float]], labels: list[bool], signs: dict[str, int]) -> dict[str, float]:
+    """A logistic regression whose weights have these signs, with a slight pull towards 0."""
+    table = np.array([[*(one[name] for name in signs), 1] for one in features])
+    table *= np.where(labels, 1, -1)[:, None]
+
+    def loss(weights: np.ndarray) -> float:
+        return np.logaddexp(0, -table @ weights).sum() + weights[:-1] @ weights[:-1]
+
+    bounds = [*((0, None) if sign > 0 else (None, 0) for sign in signs.values()), (None, None)]
+    weights = minimize(loss, np.zeros(len(bounds)), bounds=bounds).x.round(3).tolist()
+    return {name: weight for name, weight in zip((*signs, "bias"), weights, strict=True) if weight}
 
 
 def fit(answers: list[Answer], claims: list[list[ReadClaim]]) -> Weights:
@@ -73,12 +73,12 @@ def fit(answers: list[Answer], claims: list[list[ReadClaim]]) -> Weights:
     distinct = list(
         {(one.text, one.is_supported): one for own in claims for one in own if not one.is_ruled_out}.values()
     )
-    support = regression([one.features for one in distinct], [one.is_supported for one in distinct], FEATURES)
+    support = regression([one.features for one in distinct], [one.is_supported for one in distinct], SUPPORT_SIGNS)
     supports = [
         [0.01 if one.is_ruled_out else weighed(one.features, support) for one in own] or [1.0] for own in claims
     ]
     is_faulty = np.array([bool(answer.faults) for answer in answers])
-    risk = regression(list(map(answer_features, supports)), is_faulty.tolist(), ("weakest", "any"))
+    risk = regression(list(map(answer_features, supports)), is_faulty.tolist(), {"weakest": 1, "any": 1})
 
     # The threshold with the best balanced accuracy, as a mean over RAGTruth and the chats. Its neighbours count too,
     # so that no lucky one is chosen.

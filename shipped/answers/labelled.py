@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from sbert_entail import Judge
+from sbert_entail.data.documents import Document, read_documents
 from shipped.manuals.fetch import manual_folder, names
 from shipped.pairs.public import read_rows
 
 _FAULT = re.compile(r"<<([^|]*)\|(.*?)>>")
+_read = functools.cache(read_documents)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Answer:
 
     task: str
     text: str
-    sources: Sequence[str | Path]
+    sources: Sequence[str | Document]
     question: str | None
     faults: Sequence[tuple[int, int]]
 
@@ -48,7 +51,7 @@ def chats(split: str) -> Iterator[Answer]:
         page, _, question = heading.partition(": ")
         manual, _, file = page.partition("/")
         if manual in names(split):
-            sources = [manual_folder(manual) / file]
+            sources = _read(manual_folder(manual) / file)
             yield Answer("chat", _FAULT.sub(r"\1", written), sources, question, [])
             for fault in _FAULT.finditer(written):
                 before, after = (_FAULT.sub(r"\1", side) for side in (written[: fault.start()], written[fault.end() :]))

@@ -23,7 +23,9 @@ def main(data: Path) -> None:
     parts, labels = zip(*labelled_parts(data), strict=True)
     blocks = (parts[start : start + _AT_ONCE] for start in range(0, len(parts), _AT_ONCE))
     features = vstack([csr_array(remarks.features(block, topics([part.plain for part in block]))) for block in blocks])
-    fitted = LogisticRegression(C=20, max_iter=300).fit(features, [remarks.CLASSES.index(label) for label in labels])
+    fitted = LogisticRegression(C=3, class_weight="balanced", max_iter=300).fit(
+        features, [remarks.CLASSES.index(label) for label in labels]
+    )
     arrays = {"weight": fitted.coef_.T, "bias": fitted.intercept_, "probe": topics([remarks.PROBE])[0]}
     safetensors.numpy.save_file(
         {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}, remarks.WEIGHTS_FILE
