@@ -1,6 +1,6 @@
 """A Ragas metric that needs no language model: 1 if an answer passes check_claims, and otherwise 0.
 
-pip install ragas
+pip install ragas "langchain-community<0.4.2"
 python examples/ragas_metric.py
 """
 

@@ -44,7 +44,8 @@ def are_claims(parts: Sequence[Part], topics: np.ndarray, *, has_question: bool)
     weights = _weights()
     claim, _, reply = softmax(features(parts, topics) @ weights["weight"] + weights["bias"]).T
     least = [_LEAST_FOR_AN_ITEM if part.kind == "item" else _LEAST_FOR_A_CLAIM for part in parts]
-    return (claim + has_question * reply >= least).tolist()
+    # With no question, what is partly a reply and partly a claim, such as "No, only adults can.", is still checked.
+    return (claim + reply * (1 if has_question else 0.3) >= least).tolist()
 
 
 def features(parts: Sequence[Part], topics: np.ndarray) -> np.ndarray:
