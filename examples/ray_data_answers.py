@@ -39,6 +39,8 @@ if __name__ == "__main__":
 
     # Each worker has one core, and ONNX Runtime would otherwise take them all.
     ray.init(runtime_env={"env_vars": {"OMP_NUM_THREADS": "1"}}, ignore_reinit_error=True)
-    answers = ray.data.read_json(options.answers).repartition(4 * options.workers)
+    # Each step ends before the next begins. Workers that held every core would leave none for reading and writing.
+    answers = ray.data.read_json(options.answers).repartition(4 * options.workers).materialize()
     pool = ray.data.ActorPoolStrategy(size=options.workers)
-    answers.map_batches(CheckBatch, batch_format="pyarrow", compute=pool, num_cpus=1).write_json(options.results)
+    results = answers.map_batches(CheckBatch, batch_format="pyarrow", compute=pool, num_cpus=1).materialize()
+    results.write_json(options.results)
