@@ -27,7 +27,7 @@ _IDENTIFIER = re.compile(
 )
 # In code: a setting that is given a plain value, an environment variable, a method, and a function with a long name.
 _KEY = re.compile(
-    r"""(?:^|[({,]|\s)\s*["']?([A-Za-z][\w.-]+)["']?\s*(?:=(?!=)|:(?=\s))(?![\w. ]*\()"""
+    r"""(?:^|[({,\s])["']?([A-Za-z][\w.-]+)["']?\s*(?:=(?!=)|:(?=\s))(?![\w. ]*\()"""
     r"|\b([A-Z]+(?:_[A-Z\d]+)+)\b|\.([A-Za-z]\w+)\(|(?<!def )\b([a-z]+[_A-Z]\w+)\(",
     re.MULTILINE,
 )
@@ -37,7 +37,9 @@ _COMMAND = re.compile(
     r"([a-z][\w-]+) (?:(?!my|your)([a-z][a-z-]+)(?!\S))?",
     re.MULTILINE,
 )
-_NOT_LITERAL = re.compile(r"(?:^|\s)(?:#|//) .*|<[\w -]+>|\S*path/to\S*", re.MULTILINE)  # Comments and placeholders.
+_NOT_LITERAL = re.compile(
+    r"(?:^|\s)(?:#|//) .*|<[\w -]+>|(?<!\S)\S*path/to\S*", re.MULTILINE
+)  # Comments and placeholders.
 _QUOTATION = re.compile(r'(?<!\w)["“]([^"“”]*[^"“”?])["”](?!\w)')  # A quoted question is the user's, reworded.
 _NUMBER = re.compile(r"(?<![\d.,])(\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})((?:\.\d{1,30})*)")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z]{2,}")

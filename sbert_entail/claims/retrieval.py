@@ -15,6 +15,7 @@ from sbert_entail.claims.answers import Part
 from sbert_entail.claims.exact import Exact, ExactText, exact_things
 from sbert_entail.claims.report import Evidence, Label
 from sbert_entail.claims.sources import NumberedSources, source_spans
+from sbert_entail.core.errors import DataError
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.texts import in_context
 from sbert_entail.core.topic_map import TopicMap
@@ -65,6 +66,8 @@ class Corpus:
         self.documents = sources.documents
         spans_of = [_spans_of(document) for document in self.documents]
         self.spans = list(itertools.chain.from_iterable(spans_of))
+        if not self.spans:
+            raise DataError("The sources have no visible text. Give at least one text to check the claims against.")
         self.document_of = np.repeat(np.arange(len(self.documents)), list(map(len, spans_of)))
         self.number_of = np.array(sources.numbers)[self.document_of]
         self._texts = [in_context(span.plain, span.context) for span in self.spans]

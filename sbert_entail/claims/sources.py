@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -127,10 +128,12 @@ def _documents(source: object, name: str) -> list[Document]:
         return read_documents(source)
     if isinstance(source, Reading):
         return source
+    if isinstance(source, Mapping) and _own_text(source) is None:
+        source = json.dumps(dict(source), ensure_ascii=False, default=str)
     if (text := source if isinstance(source, str) else _own_text(source)) is None:
         raise DataError(
-            f"The source {name!r} is {type(source).__name__}, not text. Give a string, a pathlib.Path, or an object "
-            "with page_content, text or content. For a record, give json.dumps(record)."
+            f"The source {name!r} is {type(source).__name__}, not text. Give a string, a pathlib.Path, a record, "
+            "or an object with page_content, text or content."
         )
     if isinstance(source, Document):
         return [replace(source, name=name)]

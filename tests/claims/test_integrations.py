@@ -31,7 +31,9 @@ def python(onnx_model, judge, hub, tmp_path):
     settings |= dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost")
 
     def run(*words):
-        done = subprocess.run([program, *map(str, words)], env=os.environ | settings, capture_output=True, text=True, timeout=900)
+        done = subprocess.run(
+            [program, *map(str, words)], env=os.environ | settings, capture_output=True, text=True, timeout=900
+        )
         assert done.returncode == 0, done.stderr[-3000:]
         return done.stdout
 

@@ -28,6 +28,7 @@ def test_each_form_of_source_gets_a_name(tmp_path):
     assert named("One.") == {"source 1": "One."}
     assert named(text for text in ["One.", "Two."]) == {"source 1": "One.", "source 2": "Two."}
     assert named({"text": "One.", 7: llama}) == {"text": "One.", "7": "Two."}
+    assert named([{"price": 3}]) == {"source 1": '{"price": 3}'}
     assert named(langchain) == {"guide.pdf": "One."}
     assert named([llama, {"text": "Four.", "id": 0}, path]) == {"notes.txt": "Two.", "0": "Four.", str(path): "Three."}
     assert list(named([langchain, langchain])) == ["guide.pdf", "guide.pdf (2)"]
@@ -42,7 +43,6 @@ def test_each_form_of_source_gets_a_name(tmp_path):
         (None, "NoneType, not text"),
         (b"bytes", "bytes, not text"),
         (["Fine.", 3], "'source 2' is int"),
-        ({"record": {"price": 3}}, "json.dumps"),
         ({"scan": "PK\0\0"}, "'scan' is binary"),
         (pd.DataFrame({"passage": ["One."]}), "DataFrame"),
     ],
