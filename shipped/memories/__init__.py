@@ -2,7 +2,7 @@
 
 ``life.txt``, ``projects.txt`` and ``events.txt`` hold families: an anchor, and then lines of ``kind: text``.
 ``episodes.txt`` holds groups of memories of one person that can all hold at once. ``world.toml`` holds relations
-between things.
+between things. ``slots.txt`` holds states, and the events that end only them.
 
 A line that starts with a lower-case verb, or with ``'s``, has no subject. Each pair gives it one at random, or none.
 """

@@ -48,6 +48,21 @@ def training_pairs(*, held_out: bool = False, seed: int = 0) -> list[Pair]:
     return pairs
 
 
+def slot_pairs(seed: int = 0) -> list[Pair]:
+    """An event ends the states of its own slot and of no other: a move changes the home, but not the job."""
+    generator, pairs = random.Random(seed), []
+    slots = [[line.split(": ", 1) for line in block] for block in _blocks("slots.txt")]
+    for own, other in itertools.product(slots, repeat=2):
+        events = [text for kind, text in own if kind == "ends"]
+        states = [text for kind, text in other if kind == "state"]
+        if own is not slots[0] and own is not other:  # Moves are the most often misread, so only the rest are sampled.
+            events = generator.sample(events, min(1, len(events)))
+        for event, state in itertools.product(events, states):
+            pairs += _both_ways(state, event, _KINDS["ends" if own is other else "aside"], generator)
+    generator.shuffle(pairs)
+    return pairs
+
+
 def _blocks(name: str) -> list[list[str]]:
     return [block.splitlines() for block in (_FOLDER / name).read_text("utf-8").strip().split("\n\n")]
 
