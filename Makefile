@@ -1,12 +1,13 @@
 PYTHON ?= python3
 FROM ?= wheel
 BIN := .venv/bin
+SITE_PACKAGES := import site; print(site.getsitepackages()[0])
 CORE_TESTS := tests/core tests/data tests/evaluation tests/runtime tests/search/test_index.py \
 	$(patsubst %,tests/facts/test_%.py,contract sqlite store) \
 	$(patsubst %,tests/model/test_%.py,card model packing saving sharing) \
 	$(patsubst %,tests/training/test_%.py,loss recipes run trainer)
 
-.PHONY: demo test test-lowest lint notebooks install-check light-check
+.PHONY: demo test test-lowest lint docs integrations install-check light-check
 
 demo: .venv/installed
 	@$(BIN)/sbert-entail demo
@@ -25,8 +26,12 @@ lint: .venv/installed-extras
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
-notebooks: .venv/installed-extras
+docs: .venv/installed-extras
+	$(BIN)/python -m tests.cli.reference > docs/commands.md
 	$(BIN)/python -m tests.notebooks
+
+integrations: .venv-integrations/installed
+	INTEGRATIONS_PYTHON=$(CURDIR)/.venv-integrations/bin/python PYTHONPATH=$(CURDIR) $(BIN)/pytest tests/claims/test_integrations.py
 
 install-check:
 	$(PYTHON) .ci/install_check.py full $(FROM)
@@ -44,3 +49,11 @@ $(BIN)/python:
 .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[agreement,dev,documents,export,mcp,notebooks,postgres,xlsx,zstd]'
 	touch $@ .venv/installed
+
+# DeepEval needs older releases of some of our libraries, so this environment lies over the main one and leaves it as it is.
+.venv-integrations/installed: .venv/installed-extras
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/python -c "$(SITE_PACKAGES)" > "$$($(@D)/bin/python -c "$(SITE_PACKAGES)")/project.pth"
+	$(@D)/bin/pip install --quiet --no-compile ragas==0.4.3 langchain-community==0.4.1 'ray[data]==2.61.0' haystack-ai==3.4.1
+	$(@D)/bin/pip install --quiet --no-compile deepeval==4.3.1
+	touch $@

@@ -35,6 +35,7 @@ assert EntailmentIndex.load("index").contradicting(rival)[0].text == fact
 store = FactStore("facts.db")
 store.add([fact, "The office is in Leeds."])
 assert [hit.text for hit in store.contradicting(rival)] == [fact]
+assert store.namespace("u1").remember(fact).action == "added"
 assert check_claims([rival], [fact]).claims[0].label == "contradicted"
 """
 
@@ -89,7 +90,7 @@ def check_light(run: Run, folder: Path, package: Path | str) -> None:
 
     run("sbert-entail", "--help")
     run("sbert-entail", "download")
-    for flags in ([], ["--judge"]):
+    for flags in ([], ["--model", "ready-made"]):
         assert run("sbert-entail", "predict", *flags, *PAIR).stdout.startswith("entailment (")
     assert len(json.loads(run("sbert-entail", "predict", "dev.csv", "--json").stdout)) > 100
     assert run("sbert-entail", "search", "facts.txt", PAIR[0]).stdout
