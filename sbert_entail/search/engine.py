@@ -29,8 +29,8 @@ SMALL_STORE = 32
 
 # For a query, the judge reads this many candidates more than are wanted, and goes on while it finds one in so many.
 _PATIENCE = 6
-# In a scan for conflicts, which can look very unlike, the judge reads up to this many pairs however they rank.
-_AFFORDABLE_PAIRS = 2000
+# In a scan, the judge reads this many of the best pairs however low they rank.
+_LEAST_PAIRS = 200
 _LIKELY = 0.5
 _JUDGED_AT_ONCE = 64
 # So that a result still reaches a threshold of its own probability.
@@ -102,9 +102,8 @@ class Engine:
     ) -> Candidates:
         """The pairs that a scan decides on. Their number grows as the number of statements does."""
         in_full = self.limits.wants_everything or (self.judge_decides and len(statements) <= SMALL_STORE)
-        at_least = len(statements) ** 2 if in_full else self.limits.top_k or 0
-        affordable = _AFFORDABLE_PAIRS if self.judge_decides and relation != DUPLICATE else 0
-        return self.ranker.promising_pairs(relation, statements, vectors, groups, at_least, affordable)
+        at_least = len(statements) ** 2 if in_full else max(self.limits.top_k or 0, _LEAST_PAIRS * self.judge_decides)
+        return self.ranker.promising_pairs(relation, statements, vectors, groups, at_least)
 
     def decide(
         self, relation: Relation, statements: Sequence[Statement], candidates: Candidates, *, depth: int | None = None

@@ -31,8 +31,8 @@ _PLAIN_TOPIC_WEIGHT, _PLAIN_WORD_WEIGHT = 10.0, 6.0
 
 # A scan ranks each text with this many of its nearest by topic and by words, and a small one ranks every pair.
 _NEAREST_BY_TOPIC, _NEAREST_BY_WORDS, _FEW_TEXTS = 16, 6, 100
-# Each text then keeps its best few partners that reach the floor, or more of them while that takes little time.
-_PARTNERS, _PARTNERS_IF_FEW = 3, 8
+# Each text then keeps this many of its best partners. More bring few conflicts, and many false alarms.
+_PARTNERS = 3
 _PAIRS_AT_ONCE = 1024
 
 
@@ -115,12 +115,8 @@ class Ranker:
         vectors: Vectors,
         groups: Sequence[np.ndarray],
         at_least: int,
-        affordable: int,
     ) -> Candidates:
-        """Each text with its best partners, and at least the best ``at_least`` pairs. No pair spans two ``groups``.
-
-        Up to ``affordable`` pairs are kept even if they are below the floor.
-        """
+        """The best ``at_least`` pairs, and each text's best few that reach the floor. No pair spans two ``groups``."""
         parts, is_small = [], len(statements) <= _FEW_TEXTS
         for rows in (rows for rows in groups if len(rows) > 1):
             own, own_vectors = (
@@ -130,14 +126,11 @@ class Ranker:
             pairs = _neighbouring_pairs(own, own_vectors, len(own) if is_small else _NEAREST_BY_TOPIC)
             parts.append(self.of_pairs(relation, own, own_vectors, pairs)._replace(pairs=rows[pairs]))
         ranked, partners, kept = Candidates.joined(parts), Counter[int](), []
-        floor = self.numbers.get(f"floor/{relation.name}", -math.inf)
-        for place, score in enumerate(ranked.scores.tolist()):
-            most = _PARTNERS_IF_FEW if len(kept) < affordable else _PARTNERS if score >= floor else 0
-            if place >= at_least and not most:
-                break
-            if place < at_least or min(partners[row] for row in ranked.pairs[place].tolist()) < most:
+        above_floor = int(np.sum(ranked.scores >= self.numbers.get(f"floor/{relation.name}", -math.inf)))
+        for place, pair in enumerate(ranked.pairs[: max(at_least, above_floor)].tolist()):
+            if place < at_least or min(partners[row] for row in pair) < _PARTNERS:
                 kept.append(place)
-            partners.update(ranked.pairs[place].tolist())
+            partners.update(pair)
         return ranked.select(kept)
 
 
