@@ -234,7 +234,7 @@ class FactStore:
         top_k: int | None = 100,
         where: Where | None = None,
         within: str | None = None,
-        threshold: float | None = 0.5,
+        threshold: float | None = 0.7,
         *,
         budget: int | None = None,
         involving: Ids | None = None,
@@ -243,6 +243,7 @@ class FactStore:
 
         Args:
             within: a key of the metadata. Only facts with the same value for it are paired.
+            threshold: its default is higher than a review's, since few of a store's many pairs conflict.
             budget: the most pairs that the judges read, the most promising first. If it stops the scan, the result is
                 not ``complete``. By default they read every candidate, which is a few for each fact.
             involving: ids. Only the pairs that have one of them are judged.
