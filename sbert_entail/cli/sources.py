@@ -66,11 +66,11 @@ class Source:
     is_index: bool = False
 
 
-def source_options(top_k: int) -> Decorator:
+def source_options(top_k: int, default_threshold: str = "0.5") -> Decorator:
     """The flags that ``open_source`` reads."""
     return together(
         count_option("--top-k", "The most results to show.", default=top_k),
-        threshold_option("0.5"),
+        threshold_option(default_threshold),
         where_option,
         namespace_option,
         exclude_option,
