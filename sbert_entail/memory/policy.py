@@ -1,7 +1,7 @@
 """Deciding what a new memory does to the stored ones.
 
-The first judge only picks the facts that deserve a closer look. The last judge decides. Losing a true fact is the worst
-outcome, so a fact is retired, or a text left out, only when that judge is sure.
+The first judge picks the facts that deserve a closer look. The last judge decides. Losing a true fact is the worst
+outcome, so a fact is retired, or a text left out, only when that judge is sure. A conflict needs the assent of both.
 """
 
 from __future__ import annotations
@@ -22,9 +22,10 @@ from sbert_entail.search.readability import count_unreadable
 from sbert_entail.search.results import Id, Statement
 from sbert_entail.search.words import WordIndex
 
-# For a judge that has none of its own. A first judge passes a pair on unless it is neutral but for `pass_on`. The last
-# one mentions a relation from `doubt`, and acts on it from `sure_conflict` or `sure_entailment`.
-_PLAIN_SETTINGS = {"pass_on": 0.05, "doubt": 0.5, "sure_conflict": 0.9, "sure_entailment": 0.9}
+# For a judge that has none of its own. A first judge passes a pair on unless it is neutral but for `pass_on`, and
+# agrees to a conflict from `assent`. The last one mentions a relation from `doubt`, and acts on it from
+# `sure_conflict` or `sure_entailment`.
+_PLAIN_SETTINGS = {"pass_on": 0.05, "assent": 0.5, "doubt": 0.5, "sure_conflict": 0.9, "sure_entailment": 0.9}
 # A fact that says all that the text does is among its nearest, by rank or by words. Only those are read both ways.
 _NEAREST = 2
 _ENTAILMENT, _NEUTRAL, _CONTRADICTION = map(LABELS.index, (ENTAILMENT, NEUTRAL, CONTRADICTION))
@@ -43,7 +44,7 @@ class Decision(Generic[Stored]):
 def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: TextChecker | None) -> Decision[Stored]:
     """What to do with a text, given the stored facts that are nearest to it, nearest first."""
     for fact in candidates:
-        if fact.in_context.split() == text.split():
+        if _is_repeat(text, fact.in_context):
             return Decision("known", [_related(fact, "says as much", 1.0, "text", sure=True)], known=fact)
     if candidates and count_unreadable(checker, [Statement("", text)]):
         return Decision("unsure", [])
@@ -103,6 +104,8 @@ class _Reader:
         probability = float(probabilities[relation])
         least = _setting(judge, "sure_conflict" if relation == "conflicts" else "sure_entailment")
         sure = probability >= least and self._can_compare(fact.text)
+        if sure and relation == "conflicts":
+            sure = self._first_assents(fact.in_context)
         if sure and relation != "says as much" and self._leaves_a_part(fact):
             sure, relation = False, "partly conflicts" if relation == "conflicts" else relation
         return _related(fact, relation, probability, getattr(judge, "name", type(judge).__name__), sure=sure)
@@ -118,9 +121,21 @@ class _Reader:
     def _leaves_a_part(self, fact: Statement) -> bool:
         """Whether the fact has a part that the text neither overturns nor repeats, which retiring it would lose."""
         pieces = parts(fact.text)
-        readings = (self._read(self._last, [(self._text, in_context(piece, fact.context))])[0] for piece in pieces)
-        least = _setting(self._last, "sure_conflict")
-        return len(pieces) > 1 and any(1 - reading[_NEUTRAL] < least for reading in readings)
+        same_start = itertools.takewhile(lambda two: two[0] == two[1], zip(pieces, parts(self._text), strict=False))
+        rest = [in_context(piece, fact.context) for piece in pieces[len(list(same_start)) :]]
+        # If only one part differs, then what the judge said of the whole was about that part.
+        return len(rest) > 1 and not all(map(self._covers, rest))
+
+    def _covers(self, part: str) -> bool:
+        [reading] = self._read(self._last, [(self._text, part)])
+        if reading[_ENTAILMENT] >= _setting(self._last, "sure_entailment"):
+            return True
+        return reading[_CONTRADICTION] >= _setting(self._last, "sure_conflict") and self._first_assents(part)
+
+    def _first_assents(self, stored: str) -> bool:
+        """Whether the first judge sees the conflict too. The two seldom make the same mistake."""
+        [reading] = self._read(self._judges.first, [(self._text, stored)])
+        return reading[_CONTRADICTION] >= _setting(self._judges.first, "assent")
 
     def _can_compare(self, stored: str) -> bool:
         """False if the two texts differ in characters that the model cannot read."""
@@ -128,6 +143,12 @@ class _Reader:
             return True
         ours, theirs = self._checker.unread([self._text, stored])
         return ours.pieces == theirs.pieces
+
+
+def _is_repeat(text: str, stored: str) -> bool:
+    """Spacing, a final full stop and writing all in lower case mean nothing. Other capitals may, as in MB and Mb."""
+    ours, theirs = (" ".join(one.removesuffix(".").split()) for one in (text, stored))
+    return ours in (theirs, theirs.lower()) or ours.lower() == theirs
 
 
 def _setting(judge: PairJudge, name: str) -> float:

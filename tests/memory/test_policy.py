@@ -51,12 +51,14 @@ def test_the_actions_and_that_doubt_changes_nothing(told, action, retired, relat
     assert (doubted.action, doubted.retired, doubted.known) == ("unsure" if told else "added", [], None)
 
 
-def test_only_the_second_judge_retires_and_it_reads_only_what_the_first_passes_on():
+def test_the_second_judge_decides_on_what_the_first_passes_on_and_assents_to():
     first, second = Told([("new", "old")]), Told()
     assert decided("new", ["other", "old"], first, second).action == "added"
     assert set(second.read) == {("new", "old"), ("old", "new")}
-    decision = decided("new", ["old"], Told([("new", "old")], confidence=0.2), Told([("new", "old")], name="large"))
+    large = Told([("new", "old")], name="large")
+    decision = decided("new", ["old"], Told([("new", "old")], confidence=0.6), large)
     assert (decision.action, decision.related[0].judge) == ("replaced", "large")
+    assert decided("new", ["old"], Told([("new", "old")], confidence=0.2), large).action == "unsure"
 
 
 def test_a_judges_own_settings_count():
@@ -66,7 +68,7 @@ def test_a_judges_own_settings_count():
 
 
 def test_a_repeat_is_known_without_a_judge():
-    assert decided("Keeps  bees", ["Keeps bees"], judge := Told()).action == "known"
+    assert decided("keeps  bees.", ["Keeps bees"], judge := Told()).action == "known"
     assert not judge.read
 
 
@@ -76,6 +78,13 @@ def test_a_line_is_retired_only_if_no_part_is_lost():
     half = decided("new", [line], Told(conflicts))
     assert (half.action, half.retired, half.related[0].relation) == ("unsure", [], "partly conflicts")
     assert decided("new", [line], Told(conflicts, [("new", "keeps bees")])).retired == [0]
+
+
+def test_parts_that_the_text_starts_with_too_are_not_lost():
+    old, new = "Rows at dawn and has one hive", "Rows at dawn and has two hives"
+    assert decided(new, [old], Told([(new, old)])).action == "replaced"
+    old, new = "Plays golf and tennis", "Gave up squash and tennis"
+    assert decided(new, [old], Told([(new, old), (new, "tennis")])).action == "unsure"
 
 
 def test_a_text_that_is_known_still_retires_what_it_outdates():
