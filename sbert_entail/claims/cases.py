@@ -30,7 +30,7 @@ _DECORATION = re.compile(rf"^(?:{_PICTURE} *)+(?=\w+ \w)|(?<=[.!?])(?: *{_PICTUR
 
 @dataclass(frozen=True)
 class Reading:
-    """One judge's three probabilities given the best span alone, and given the wide passage."""
+    """One judge's three probabilities given the narrow passage, and given the wide one."""
 
     judge: str
     weights: Weights
@@ -55,7 +55,8 @@ class Case:
             matches = matches.where(others)
         self._is_on_topic = matches.cosines[0] >= _LEAST_COSINE_TO_CONTRADICT
         rows, self.shown = corpus.wide_rows(matches)
-        self.narrow, self.wide = corpus.passage(rows[:1]), corpus.passage(rows)
+        self._narrow_rows = corpus.narrow_rows(self.shown)
+        self.narrow, self.wide = corpus.passage(self._narrow_rows), corpus.passage(rows)
         if not any(unicodedata.category(character) == "So" for character in self.narrow):
             part = replace(part, plain=_DECORATION.sub("", part.plain))
         self.part = part
@@ -131,8 +132,8 @@ class Case:
         return replace(self._claim("unsupported", 1.0, 0.0, self.shown[:1], ""), checked=False)
 
     def _deciding_rows(self, reading: Reading, column: int) -> list[int]:
-        """The best span if it gives the label alone, and otherwise also those that bring more of the claim's words."""
-        return self.shown[:1] if reading.narrow[column] > 0.5 else self.shown
+        """The narrow passage if it gives the label alone, and otherwise all that bring more of the claim's words."""
+        return self._narrow_rows if reading.narrow[column] > 0.5 else self.shown
 
     def _can_cite(self, number: int) -> bool:
         """A source may number its own passages, as in "[2]" or "Passage 2:"."""

@@ -100,7 +100,7 @@ class Corpus:
     def _shortlist(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
         """Rows, and the words that each shares. Words lose a flag's case and dashes, so flags have columns too."""
         flags = [thing for thing in exact_things(part) if thing.kind == "flag"][:MOST_SHOWN]
-        own, context = (CONTEXT_WEIGHT, 1) if _is_short(part) and part.context else (1, CONTEXT_WEIGHT)
+        own, context = (CONTEXT_WEIGHT / 2, 1) if _is_short(part) and part.context else (1, CONTEXT_WEIGHT)
         columns = [own * self._shared(part.plain), context * self._shared(part.context)]
         columns += [self.has(flag)[:, None] * (CONTEXT_WEIGHT / len(flags)) for flag in flags]
         shared = np.hstack(columns)
@@ -153,6 +153,12 @@ class Corpus:
             chosen.append(row)
             worth[matches.words[best] > 0] *= 0.3  # A word that the passage has counts for less in the next choice.
         return chosen, shown[:MOST_SHOWN]
+
+    def narrow_rows(self, shown: list[int]) -> list[int]:
+        """The best row, and those that complete it from the same section, as "Default: 8" does an option's text."""
+        section = self.spans[shown[0]].context
+        near = (row for row in shown[1:] if section and self.spans[row].context == section and abs(row - shown[0]) <= 4)
+        return [shown[0], *near]
 
     def passage(self, rows: Iterable[int]) -> str:
         """What a judge reads for these rows: their spans in order, each after its context where that is new."""

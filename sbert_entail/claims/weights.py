@@ -35,7 +35,7 @@ class Weights:
 
 
 def reading_features(narrow: np.ndarray, wide: np.ndarray) -> dict[str, float]:
-    """From a judge's three probabilities given the best span alone, and given the wide passage."""
+    """From a judge's three probabilities given the narrow passage, and given the wide one."""
     odds = {"narrow": _odds(narrow[0]), "wide": _odds(wide[0]), "wide against": _odds(wide[2])}
     return odds | {"better": max(odds["narrow"], odds["wide"]), "narrow against": _odds(narrow[2])}
 
