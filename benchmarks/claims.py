@@ -76,7 +76,7 @@ def whole_answers(answers: list[Answer], options: argparse.Namespace) -> Result:
 
 
 def ragtruth_answers(options: argparse.Namespace) -> Result:
-    return whole_answers(ragtruth(options.data, options.split), options)
+    return whole_answers(ragtruth(options.data, options.split, options.documents), options)
 
 
 def chat_answers(options: argparse.Namespace) -> Result:
@@ -185,6 +185,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder with answers/, documents/ and sentences/")
     parser.add_argument("--cases", type=Path, help="a folder with reported.jsonl and grounding.json")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
+    parser.add_argument("--documents", type=int, help="use the answers about only so many of RAGTruth's documents")
     parser.add_argument("--judge", help="ask only this ready-made judge")
     parser.add_argument("--sizes", type=int, nargs=3, default=[200, 240, 160], metavar=("SUMMEDITS", "QAGS", "WICE"))
     parser.add_argument("--answers", type=int, default=6, help="how many to time")

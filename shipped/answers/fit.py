@@ -100,10 +100,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("judge", help="a ready-made name")
     parser.add_argument("data", type=Path, help="a folder with answers/ragtruth_dev.jsonl.gz")
+    parser.add_argument("--documents", type=int, help="use the answers about only so many of RAGTruth's documents")
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="where the judge's readings are kept")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # Web pages hold symbols that the judge cannot read.
-    judge, answers = RememberingJudge(options.judge, options.runs), [*chats("dev"), *ragtruth(options.data, "dev")]
+    judge, answers = (
+        RememberingJudge(options.judge, options.runs),
+        [*chats("dev"), *ragtruth(options.data, "dev", options.documents)],
+    )
     weights = fit(answers, [read_claims(answer, judge) for answer in tqdm(answers, unit=" answers", disable=None)])
     text = json.dumps(asdict(weights), indent=1)
     (ready_made.ReadyMade("judge", options.judge).folder / "claims.json").write_text(text + "\n", encoding="utf-8")

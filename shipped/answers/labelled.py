@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import random
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,17 +33,16 @@ class Answer:
     faults: Sequence[tuple[int, int]]
 
 
-def ragtruth(data: Path, split: str) -> list[Answer]:
-    return [
-        Answer(
-            row["task"],
-            row["answer"],
-            row["contexts"],
-            row["question"],
-            [(one["start"], one["end"]) for one in row["spans"]],
+def ragtruth(data: Path, split: str, documents: int | None = None) -> list[Answer]:
+    """The answers about so many documents, or about all. A smaller sample is the start of a larger one."""
+    by_document = defaultdict(list)
+    for row in read_rows(data, f"answers/ragtruth_{split}"):
+        faults = [(span["start"], span["end"]) for span in row["spans"]]
+        by_document[row["source_id"]].append(
+            Answer(row["task"], row["answer"], row["contexts"], row["question"], faults)
         )
-        for row in read_rows(data, f"answers/ragtruth_{split}")
-    ]
+    chosen = random.Random(0).sample(list(by_document.values()), len(by_document))[:documents]
+    return [answer for answers in chosen for answer in answers]
 
 
 def chats(split: str) -> Iterator[Answer]:
