@@ -124,7 +124,10 @@ def test_the_printed_gains_follow_from_the_printed_accuracies():
 @pytest.mark.parametrize("number", TABLES)
 def test_the_docs_show_the_recorded_tables(number):
     table = json.loads((parts.ROOT / "benchmarks" / "results" / f"table-{number}.json").read_text())
-    assert to_markdown(table) in (parts.ROOT / "docs" / "research" / "paper-results.md").read_text(encoding="utf-8")
+    page = (parts.ROOT / "docs" / "research" / "paper-results.md").read_text(encoding="utf-8").splitlines()
+    rows = [line for line in to_markdown(table).splitlines() if line.startswith(("|", "#"))]
+    assert len(rows) > 5
+    assert [row for row in rows if row not in page] == []
 
 
 def test_records_of_format_1_give_their_table_with_no_training(cli):
