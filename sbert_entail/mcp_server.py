@@ -17,7 +17,7 @@ from sbert_entail.claims.report import ClaimReport
 from sbert_entail.data.sentences import split_sentences
 from sbert_entail.facts.results import Fact
 from sbert_entail.facts.store import FactStore
-from sbert_entail.search.results import Id
+from sbert_entail.search.results import Id, Statement
 
 _INSTRUCTIONS = """\
 A lasting memory of the user and their work, which keeps itself current. Call recall before you answer anything that \
@@ -150,10 +150,10 @@ def _with_plain_errors(tool: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _shown(fact: Fact) -> dict[str, Any]:
+def _shown(fact: Statement) -> dict[str, Any]:
     shown: dict[str, Any] = {"id": fact.id, "text": fact.in_context}
-    if fact.metadata:
+    if isinstance(fact, Fact) and fact.metadata:
         shown["metadata"] = fact.metadata
-    if fact.replaced_by is not None:
+    if isinstance(fact, Fact) and fact.replaced_by is not None:
         shown["replaced_by"] = fact.replaced_by
     return shown

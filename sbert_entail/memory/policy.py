@@ -61,8 +61,10 @@ def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: Tex
         return Decision("replaced", related, outdated + covered)
     if any(found.relation in ("conflicts", "partly conflicts") for found in related):
         return Decision("unsure", related)
-    if covering or reader.follows_from_all([facts[id_] for id_ in covered]):
-        return Decision("known", related, known=facts[(covering or covered)[0]])
+    if covering:
+        return Decision("known", related, known=facts[covering[0]])
+    if covered and reader.follows_from_all([facts[found.id] for found in related]):
+        return Decision("known", related, known=facts[covered[0]])
     if covered:
         return Decision("refined", related, covered)
     return Decision("unsure" if related else "added", related)
@@ -112,7 +114,7 @@ class _Reader:
 
     def follows_from_all(self, facts: Sequence[Statement]) -> bool:
         """Whether several facts together say all that the text does."""
-        if len(facts) < 2:
+        if len(facts) < 2 or not all(self._can_compare(fact.text) for fact in facts):
             return False
         together = " ".join(f"{fact.in_context.rstrip('.')}." for fact in facts)
         [probabilities] = self._read(self._last, [(together, self._text)])
