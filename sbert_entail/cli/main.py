@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -67,8 +68,8 @@ def _run(words: list[str]) -> int:
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except click.ClickException as error:
-        error.message = "\n".join(map(printable, error.message.split("\n")))
-        error.show()
+        error.show(shown := io.StringIO())
+        print("\n".join(map(printable, shown.getvalue().split("\n"))), end="", file=sys.stderr)
         return error.exit_code
     return 0
 

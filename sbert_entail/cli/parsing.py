@@ -23,7 +23,8 @@ class Several(click.Option):
     """A flag that takes every value up to the next flag, as in ``--sources a b``. It may also be repeated."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **settings | {"multiple": True, "metavar": f"{settings.get('metavar') or 'TEXT'}..."})
+        settings.update(multiple=True, metavar=f"{settings.get('metavar') or 'TEXT'}...")
+        super().__init__(*args, **settings)
 
 
 class Command(click.Command):
@@ -63,7 +64,8 @@ class Command(click.Command):
         return super().parse_args(ctx, [*flags, "--", *arguments])
 
     def invoke(self, ctx: click.Context) -> None:
-        inputs, outputs = [], []
+        inputs: list[Any] = []
+        outputs = []
         for parameter in self.get_params(ctx):
             if (value := ctx.params.get(str(parameter.name))) and parameter.type is INPUT:
                 inputs += value if isinstance(value, tuple) else [value]

@@ -94,7 +94,7 @@ class Predictor(Encoder):
         scores = np.empty((len(rows), len(SCORE_NAMES)), dtype=np.float32)
         for span in spans(len(rows), CACHED_VALUES // width):
             scores[span] = pair_scores(embeddings[rows[span, 0]], embeddings[rows[span, 1]], scale)
-        of_texts = np.flatnonzero((rows >= 0).all(axis=1)) if unread else ()
+        of_texts = np.flatnonzero((rows >= 0).all(axis=1)).tolist() if unread else []
         return scores, [pair for pair in of_texts if differ_unread(texts[rows[pair, 0]], texts[rows[pair, 1]], unread)]
 
     def _matrix(

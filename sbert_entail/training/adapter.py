@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import TypeAlias
 
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
@@ -12,7 +13,7 @@ from sbert_entail.core.errors import ModelError
 
 # For each adapted weight, the two thin matrices whose product is added to it.
 Adapter = dict[str, tuple[Tensor, Tensor]]
-Model = SentenceTransformer | CrossEncoder
+Model: TypeAlias = SentenceTransformer | CrossEncoder
 
 
 def add_adapter(model: Model, rank: int, *, first_layer: int = 0, revision: str | None = None) -> None:
@@ -40,7 +41,7 @@ def remove_adapter(model: Model) -> Adapter:
 
     transformer, names, adapter = model.transformers_model, model.active_adapters(), {}
     for name, layer in list(transformer.named_modules()):
-        if isinstance(layer, LoraLayer):
+        if isinstance(layer, LoraLayer) and isinstance(layer, nn.Module):
             up, down = (layer.get_parameter(f"lora_{side}.default.weight").detach().cpu() for side in "BA")
             adapter[f"{name}.weight"] = up, down
             transformer.set_submodule(name, layer.get_base_layer())

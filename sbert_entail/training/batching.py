@@ -90,6 +90,8 @@ class MiningSampler(_Sampler):
 class EqualCostSampler(_Sampler):
     """Pairs of like length share a batch, and a batch of long pairs holds fewer, so that all steps cost the same."""
 
+    batch_size: Any
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Given a batch size, Accelerate would skip every batch that is smaller.
