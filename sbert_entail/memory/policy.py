@@ -137,7 +137,7 @@ class _Reader:
     def _first_assents(self, stored: str) -> bool:
         """Whether the first judge sees the conflict too. The two seldom make the same mistake."""
         [reading] = self._read(self._judges.first, [(self._text, stored)])
-        return reading[_CONTRADICTION] >= _setting(self._judges.first, "assent")
+        return bool(reading[_CONTRADICTION] >= _setting(self._judges.first, "assent"))
 
     def _can_compare(self, stored: str) -> bool:
         """False if the two texts differ in characters that the model cannot read."""

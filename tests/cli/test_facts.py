@@ -48,6 +48,8 @@ def test_a_memory_is_kept_from_the_command_line(cli):
     assert [fact["id"] for fact in facts("history", 2, "--json").json["facts"]] == [0, 2]
     assert facts("restore", 0).out == "0\n"
     assert (facts("clear").status, len(facts("list", "--json").json["facts"])) == (2, 3)
+    [outcome] = facts("remember", "Lives in Lima", "--json").json["outcomes"]
+    assert {(one["id"], one["sure"]) for one in outcome["related"]} == {(0, True), (2, True)}
     facts("clear", "--yes")
     assert facts("list", "--retired", "--json").json["facts"] == []
     assert "Nairobi" in cli("facts", "list", "memory.db").out
