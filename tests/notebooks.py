@@ -1,4 +1,4 @@
-"""Runs the example notebooks against a Hub on loopback. `make notebooks` runs this file, and saves their outputs."""
+"""Runs the example notebooks against a Hub on loopback. `make docs` runs this file, and saves their outputs."""
 
 import os
 import shutil

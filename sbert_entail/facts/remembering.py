@@ -30,7 +30,7 @@ def remember(tables: Tables, encoder: StoreEncoder, judges: Judges, entry: Entry
             f"The text has {len(entry.text):,} characters, and remember takes {MAX_MEMORY:,}. "
             "Remember each fact alone, or store the text as it is with add."
         )
-    engine, checker = Engine(encoder.model, judges, Limits(_CANDIDATES, None)), encoder.model.text_checker()
+    engine = Engine(encoder.model, judges, Limits(_CANDIDATES, None))
     queries = list(dict.fromkeys([entry.text, *(sentence.plain for sentence in split_sentences(entry.text))]))
     vectors = encoder.encode(queries)
 
@@ -46,10 +46,10 @@ def remember(tables: Tables, encoder: StoreEncoder, judges: Judges, entry: Entry
 
     with tables.reading(encoder.generation):
         seen = candidates()
-    decision = decide(entry.text, seen, judges, checker)  # Other writers need not wait for the judges.
+    decision = decide(entry.text, seen, judges, engine.checker)  # Other writers need not wait for the judges.
     with tables.writing(encoder.generation):
         if (now := candidates()) != seen:  # One of them was quicker, so this time they do wait.
-            decision = decide(entry.text, now, judges, checker)
+            decision = decide(entry.text, now, judges, engine.checker)
         if decision.known is not None:
             return Outcome(decision.action, decision.known, decision.related, [])
         retired = [id_ for fact in now if fact.id in decision.retired for id_ in (fact.id, *fact.copies)]

@@ -15,6 +15,7 @@ import numpy as np
 from sbert_entail.core.head import require_trained
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import spans
+from sbert_entail.core.tokens import TextChecker
 from sbert_entail.search.judges import Judges, Verdicts
 from sbert_entail.search.ranking import Candidates, Ranker
 from sbert_entail.search.readability import count_unreadable, may_say_the_same
@@ -87,6 +88,10 @@ class Engine:
         topic_map = self.model.topic_map
         return Ranker(require_trained(self.model.folded_head()), topic_map.ranking if topic_map else {})
 
+    @cached_property
+    def checker(self) -> TextChecker | None:
+        return self.model.text_checker()
+
     def search(
         self, relations: Sequence[Relation], statements: Sequence[Statement], vectors: Vectors
     ) -> list[Results[Pair]]:
@@ -109,7 +114,7 @@ class Engine:
         self, relation: Relation, statements: Sequence[Statement], candidates: Candidates, *, depth: int | None = None
     ) -> Results[Pair]:
         """The results among the candidates. With a ``depth``, the judge may stop once it has read so many."""
-        limits, checker = self.limits, self.model.text_checker()
+        limits, checker = self.limits, self.checker
         if relation == DUPLICATE:
             is_whole = self._verdicts is not None
             candidates = candidates.select(may_say_the_same(checker, statements, candidates.pairs, is_whole=is_whole))
