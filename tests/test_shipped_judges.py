@@ -8,11 +8,12 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from torch.nn.functional import nll_loss
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification, PreTrainedTokenizerFast
 
 from sbert_entail.core.labels import LABELS
 from sbert_entail.training.replay import Pair
-from shipped.judge import training
+from shipped.judge import everyday, training
 from shipped.judge.build import PLANS, Build
 from shipped.judge.mixture import HELD_OUT, parts_of
 from shipped.judge.weights import open_reader
@@ -44,7 +45,7 @@ def base(tmp_path_factory):
     tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[UNK]", model_max_length=128).save_pretrained(folder)
     return {"model": str(folder), "revision": "main"}
 
 
@@ -93,6 +94,18 @@ def test_a_judge_learns_from_labels_and_a_second_learns_from_the_first(base, tmp
         Build(plan, tmp_path, tmp_path / part, base, teacher, torch.float32).write({}, {"doors": PAIRS}, file)
         answers = open_reader(base, load_file(file), 0, torch.float32).opinions(PAIRS).argmax(dim=1)
         assert [LABELS[answer] for answer in answers] == [pair.label for pair in PAIRS]
+
+
+def test_the_everyday_passes_give_weights_that_a_later_pass_can_start_from(base, tmp_path):
+    for name in everyday.PLANS:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "pairs.json").write_text(json.dumps({"doors": PAIRS * 16}))
+    weights = everyday.train_everyday(base["model"], base["revision"], tmp_path, tmp_path)
+    ranks = sum(plan["recipe"]["lora_rank"] for plan in everyday.PLANS.values())
+    assert weights["down/pooler.dense.weight"].shape[0] == ranks
+    labels = torch.tensor([LABELS.index(pair.label) for pair in PAIRS])
+    before, after = (open_reader(base, one, 0, torch.float32).opinions(PAIRS) for one in ({}, weights))
+    assert nll_loss(after, labels) < nll_loss(before, labels)
 
 
 def test_the_plans_name_only_parts_that_exist(tmp_path):
