@@ -14,7 +14,7 @@ from sbert_entail.cli.parsing import Options, command, flag
 from sbert_entail.cli.paths import INPUT, OUTPUT, Output, refuse_to_overwrite
 from sbert_entail.cli.printing import print_json
 from sbert_entail.cli.sources import Source, open_source, source_options, statements_of
-from sbert_entail.lint import annotations, changes
+from sbert_entail.lint import changes, code_hosts
 from sbert_entail.lint.baseline import Baseline, is_baseline
 from sbert_entail.lint.findings import Places, gaps, patterns_for
 
@@ -37,7 +37,7 @@ _LEAST_CONFLICT = 0.7
 @click.option("--baseline", type=Output(is_baseline), metavar="FILE", help="Leave out the findings that it accepts.")
 @flag("--update-baseline", "Accept every finding, by writing it to the baseline.")
 @flag("--github", "Print annotations for GitHub Actions, in place of the table.")
-@click.option("--sarif", type=Output(annotations.is_our_sarif), metavar="FILE", help="Also write the result as SARIF.")
+@click.option("--sarif", type=Output(code_hosts.is_our_sarif), metavar="FILE", help="Also write the result as SARIF.")
 @findings.html_options
 @click.option("--cache-dir", type=OUTPUT, metavar="FOLDER", help="Where the models' answers about files are kept.")
 @flag("--no-cache", "Neither read nor write the cache.")
@@ -56,7 +56,7 @@ def conflicts(options: Options, results: TextIO) -> None:
     # What comes through a pipe may be meant to leave nothing on the disk.
     is_piped = any(name == "-" or Path(name).is_fifo() for name in options.sources)
     cache = None if options.no_cache or is_piped else Cache(options.cache_dir)
-    own_files = [options.baseline, options.sarif, cache and cache.path]
+    own_files = [options.baseline, options.sarif, cache.path if cache else None]
     options.exclude = (*options.exclude, *patterns_for(filter(None, own_files), options.sources))
 
     with open_source(list(options.sources), options, cache=cache) as source:
@@ -73,7 +73,7 @@ def conflicts(options: Options, results: TextIO) -> None:
     not_checked = list(gaps(every, source.skipped))
     pairs.cut(options.top_k)
     if options.sarif:
-        annotations.write_sarif(options.sarif, rule, every, not_checked, fails=options.fail)
+        code_hosts.write_sarif(options.sarif, rule, every, not_checked, fails=options.fail)
     if options.html:
         shown, title = pairs.converted(places.finding), f"{rule.capitalize()}s"
         is_bad = not options.duplicates
@@ -82,7 +82,7 @@ def conflicts(options: Options, results: TextIO) -> None:
         found = {"statements": source.count, f"{rule}s": findings.pairs_as_json(pairs, source.unit)}
         print_json(found | counts | findings.gaps_as_json([pairs], source.skipped), results)
     elif options.github:
-        lines = annotations.github_annotations(rule, every, not_checked, fails=options.fail)
+        lines = code_hosts.github_annotations(rule, every, not_checked, fails=options.fail)
         print(*lines, f"Found {len(every):,}, among {source.count:,} statements.", *notes, sep="\n", file=results)
     else:
         if not every:
@@ -105,7 +105,7 @@ def _check_flags(options: Options) -> None:
         raise FileNotFoundError(f"{options.baseline} does not exist. Create it with --update-baseline.")
     if options.baseline:
         Baseline(options.baseline, [])
-    if options.sarif and not (options.sarif.is_file() and annotations.is_our_sarif(options.sarif)):
+    if options.sarif and not (options.sarif.is_file() and code_hosts.is_our_sarif(options.sarif)):
         refuse_to_overwrite(options.sarif, options.overwrite)
     findings.check_report_path(options)
 
