@@ -68,7 +68,7 @@ def choose_precision(wanted: str) -> str:
     """``wanted``, or for "auto" the fastest precision that the hardware has."""
     if wanted == "fp16" and not torch.accelerator.is_available():
         raise ValueError("--precision fp16 needs a GPU. Use bf16 or fp32 on a CPU.")
-    if wanted != "auto":
+    if wanted != "auto" and not (wanted == "int8" and torch.accelerator.is_available()):
         return wanted
     # What was chosen in `accelerate config`, or with `accelerate launch --mixed_precision`.
     if (launched := os.getenv("ACCELERATE_MIXED_PRECISION")) in ("bf16", "fp16"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 from typing import Any
@@ -11,6 +12,7 @@ from transformers import EarlyStoppingCallback, ProgressCallback, TrainerCallbac
 
 from sbert_entail.training.arguments import build_arguments, choose_precision
 from sbert_entail.training.checkpoints import ResumableTrainer
+from sbert_entail.training.int8 import int8_products
 from sbert_entail.training.output import CHECKPOINTS, Run, check_output
 from sbert_entail.training.processes import on_first_process
 from sbert_entail.training.recipe import Recipe
@@ -51,7 +53,8 @@ def run_trainer(trainer: ResumableTrainer, recipe: Recipe) -> dict[str, Any]:
         trainer.add_callback(EarlyStoppingCallback(recipe.patience))
     if checkpoint := on_first_process(trainer.last_checkpoint):
         logger.info("Resuming from %s.", checkpoint)
-    metrics = trainer.train(checkpoint).metrics
+    with int8_products(trainer.model) if choose_precision(recipe.precision) == "int8" else contextlib.nullcontext():
+        metrics = trainer.train(checkpoint).metrics
     if not all(parameter.isfinite().all() for parameter in trainer.model.parameters()):
         raise ValueError("Training diverged, and no model was saved. Lower the rates, or use --precision fp32.")
     return {

@@ -69,6 +69,7 @@ class Recipe(BaseModel):
     dropout: bool = Field(description="keep the encoder's dropout on")
     freeze_encoder: bool = Field(description="encode each text once, and train only the projection and the head")
     lora_rank: NonNegativeInt = Field(description="train a LoRA adapter of this rank; 0 trains all weights")
+    lora_layers: NonNegativeInt = Field(description="adapt only so many of the upper layers; 0 adapts all")
     projection: NonNegativeInt = Field(le=16384, description="widen the embedding to this even width; 0 is off")
     new_head: bool = Field(description="keep only a trained model's encoder, and start a new head")
     scores: str = Field(description="the scores to use, by name or as the paper's letters")
@@ -91,7 +92,9 @@ class Recipe(BaseModel):
     calibrate_bias: NonNegativeFloat = Field(le=1, description="with --calibrate, fit this share of the biases too")
     topic_texts: NonNegativeInt = Field(description="fit the topic map on this many training texts; 0 fits none")
     max_length: NonNegativeInt = Field(description="cut texts at this many tokens; 0 keeps the encoder's limit")
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(description="auto is bf16 where the hardware has it")
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = Field(
+        description="auto is bf16 where the hardware has it; int8 speeds up LoRA on a CPU, and is auto on a GPU"
+    )
     gradient_checkpointing: bool = Field(description="save memory by computing activations twice")
     seed: NonNegativeInt = Field(le=2**32 - 1, description="seeds the sample, the order and the start")
     eval_steps: NonNegativeInt = Field(description="evaluate every so many steps; 0 is after each epoch")
@@ -115,6 +118,8 @@ class Recipe(BaseModel):
             raise ValueError("--mine makes its own batches. Drop --group-by-length.")
         if self.lora_rank and self.freeze_encoder:
             raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
+        if not self.lora_rank and (self.lora_layers or self.precision == "int8"):
+            raise ValueError("--lora-layers and --precision int8 are for training an adapter. Add --lora-rank.")
         return self
 
 

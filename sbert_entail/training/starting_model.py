@@ -99,7 +99,8 @@ def start_adapter(model: EntailmentModel, recipe: Recipe, run: Run, *, may_write
         if may_write:
             model.transformers_model.save_pretrained(base)
         model.transformers_model.name_or_path = str(base)
-    add_adapter(model, recipe.lora_rank, revision=revision)
+    first_layer = model.config.num_hidden_layers - recipe.lora_layers if recipe.lora_layers else 0
+    add_adapter(model, recipe.lora_rank, first_layer=first_layer, revision=revision)
 
 
 def carry_over_topics(model: EntailmentModel, recipe: Recipe, run: Run, texts: list[str]) -> None:
