@@ -13,10 +13,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from sbert_entail import __version__
+from sbert_entail.claims.checking import check_claims
 from sbert_entail.claims.report import ClaimReport
+from sbert_entail.claims.sources import Sources
+from sbert_entail.core.protocols import Encoder
 from sbert_entail.data.sentences import split_sentences
 from sbert_entail.facts.results import Fact
 from sbert_entail.facts.store import FactStore
+from sbert_entail.search.judges import JudgeChoice
 from sbert_entail.search.results import Id, Statement
 
 _INSTRUCTIONS = """\
@@ -29,15 +33,15 @@ _MEMORIES_FOR_A_SENTENCE = 5
 class Tools:
     """``open_store`` is called once, by the first tool that is used, so that no model delays the handshake."""
 
-    def __init__(self, open_store: Callable[[], FactStore], check: Callable[..., ClaimReport]) -> None:
-        self._open_store, self._check = functools.cache(open_store), check
+    def __init__(self, open_store: Callable[[], FactStore], judges_for: Callable[[Encoder], JudgeChoice]) -> None:
+        self._open_store, self._judges_for = functools.cache(open_store), judges_for
         self._opening = threading.Lock()
 
     def remember(self, text: str) -> dict[str, Any]:
         """Store one lasting fact, preference or instruction, such as "Prefers aisle seats" or "Left Acme in May".
 
-        Use it for changes too: what is out of date is retired for you. Give one fact in each call, in English. Name
-        the subject if it is not the user. The action in the result is one of:
+        Use it for changes too: what is out of date is retired for you. Give one fact in each call. Name the subject
+        if it is not the user. If the result has a message, follow it or pass it on. The action is one of:
         - added: it is new. known: it was there already.
         - refined, replaced: it took the place of the retired memories. If one of those still holds, call restore.
         - unsure: it is stored, and nothing was retired. Read the related memories. If one is out of date, call
@@ -49,7 +53,8 @@ class Tools:
             {"id": one.id, "text": one.text, "relation": one.relation, "probability": round(one.probability, 2)}
             for one in outcome.related
         ]
-        return {"action": outcome.action, "fact": _shown(outcome.fact), "related": related, "retired": outcome.retired}
+        result = {"action": outcome.action, "fact": _shown(outcome.fact), "related": related}
+        return result | {"retired": outcome.retired} | ({"message": outcome.message} if outcome.message else {})
 
     def recall(self, query: str, top_k: int = 10) -> dict[str, Any]:
         """Find the current memories about a topic or a question, the nearest first. Some may be beside the point.
@@ -113,6 +118,10 @@ class Tools:
             raise ToolError("There is no memory to check this answer against. Give its sources.")
         return self._check(answer, {f"memory {fact.id}": fact.text for fact in found}, question).to_dict()
 
+    def _check(self, answer: str, sources: Sources, question: str | None) -> ClaimReport:
+        model = self._store.model
+        return check_claims(answer, sources, question, model=model, judge=self._judges_for(model))
+
     @property
     def _store(self) -> FactStore:
         with self._opening:
@@ -124,10 +133,10 @@ class Tools:
         return int(given) if is_number else given
 
 
-def build_server(open_store: Callable[[], FactStore], check: Callable[..., ClaimReport]) -> MCPServer:
-    """A server for one store, or one namespace of it. ``check`` takes an answer, its sources and its question."""
+def build_server(open_store: Callable[[], FactStore], judges_for: Callable[[Encoder], JudgeChoice]) -> MCPServer:
+    """A server for one store, or one namespace of it. ``judges_for`` gives those that check answers, for its model."""
     server = MCPServer("sbert-entail", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
-    tools = Tools(open_store, check)
+    tools = Tools(open_store, judges_for)
     readers = (tools.recall, tools.history, tools.list_conflicts, tools.check_answer)
     for tool in (tools.remember, *readers, tools.replace, tools.restore, tools.forget):
         hints = ToolAnnotations(

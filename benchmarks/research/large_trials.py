@@ -25,8 +25,9 @@ from sbert_entail.training.run import fit
 from sbert_entail.training.starting_model import build_model, load_encoder
 
 NAME, MATCHING = "large-trials", "matching head"
+SHORT = {"lora_layers": 4, "learning_rate": 1e-3, "warmup": 0.1, "shares": (), "calibrate": False}
 TRIALS: dict[str, dict[str, Any]] = {
-    "the recipe": {},
+    "MPNet body": {},
     "BERT body": {"model": "sentence-transformers/bert-base-nli-mean-tokens"},
     MATCHING: {"head_learning_rate": 3e-3},
     "width 2048": {"projection": 2048},
@@ -45,7 +46,7 @@ def with_matching_head(recipe: Recipe, run: Run) -> tuple[Any, torch.nn.Module]:
 
 
 def trial(name: str, options: argparse.Namespace) -> dict[str, Any]:
-    recipe = load_recipe("large", TRIALS[name] | {"max_train": options.pairs, "calibrate": False, "warmup": 0.1})
+    recipe = load_recipe("large", SHORT | TRIALS[name] | {"max_train": options.pairs})
     train = [read_named(options.data / source, Request({}, usual_split="train")) for source in recipe.train]
     run = Run(output=options.runs / NAME / name.replace(" ", "-"), train=train, recipe_name="large", resume=True)
     model, summary, _ = fit(recipe, run, with_matching_head if name == MATCHING else build_model)

@@ -15,6 +15,7 @@ from sbert_entail.claims.answers import Part
 from sbert_entail.claims.report import EXACT_MATCH, Claim, Label
 from sbert_entail.claims.retrieval import MOST_SHOWN, Corpus, Matches
 from sbert_entail.claims.weights import Weights, reading_features, weighed
+from sbert_entail.core.languages import language_of
 from sbert_entail.runtime.quantities import in_same_units
 from sbert_entail.search.judges import Verdict
 from sbert_entail.search.words import words
@@ -44,9 +45,13 @@ class Case:
     Args:
         denials: the judges' verdict on each row that conflicts with the claim. Those rows are kept out of its passages,
             so that the others can be seen to support it.
+        asked: the question, if there is one.
+        any_language: the English rules for names, numbers and units do not apply.
     """
 
-    def __init__(self, part: Part, corpus: Corpus, matches: Matches, denials: dict[int, Verdict], asked: str) -> None:
+    def __init__(
+        self, part: Part, corpus: Corpus, matches: Matches, denials: dict[int, Verdict], asked: str, any_language: bool
+    ) -> None:
         self.corpus, self.denials = corpus, denials
         self.cited = [number for number in dict.fromkeys(part.citations) if number in corpus.number_of]
         if self.cited:
@@ -61,8 +66,13 @@ class Case:
             part = replace(part, plain=_DECORATION.sub("", part.plain))
         self.part = part
         self._texts = [*corpus.exact_texts(self.cited), exact.ExactText([asked])]
-        self._new_names = [name for name in exact.names(part.plain) if not any(t.has_word(name) for t in self._texts)]
-        self.things = exact.exact_things(replace(part, plain=in_same_units(self.wide, part.plain)))
+        names = [] if any_language else exact.names(part.plain)
+        self._new_names = [name for name in names if not any(text.has_word(name) for text in self._texts)]
+        restated = part if any_language else replace(part, plain=in_same_units(self.wide, part.plain))
+        self.things = exact.exact_things(restated, any_language=any_language)
+        quotations = [thing for thing in self.things if thing.kind == "quotation"]
+        if any_language and quotations and language_of(part.plain) != language_of(self.wide):  # They are translated.
+            self.things = [thing for thing in self.things if thing not in quotations]
         self.missing = [thing.text for thing in self.things if self.lacks(thing)]
         self.missing += exact.misspelt(self._new_names, self.wide)
         self.missing += [f"[{number}]" for number in part.citations if not self._can_cite(number)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sbert_entail import ready_made
 from sbert_entail.claims import remarks
@@ -16,8 +16,9 @@ from sbert_entail.claims.retrieval import Corpus, Matches, corpus_of, topic_enco
 from sbert_entail.claims.sources import NumberedSources, Sources, numbered_sources
 from sbert_entail.claims.weights import Weights, answer_features, weighed
 from sbert_entail.core.protocols import Encoder, PairJudge
+from sbert_entail.core.texts import FOR_OTHER_LANGUAGES
 from sbert_entail.runtime.opening import open_model
-from sbert_entail.search.judges import JudgeChoice, Verdict, Verdicts, open_judges
+from sbert_entail.search.judges import JudgeChoice, Verdict, Verdicts, open_judges, strictest_checker
 from sbert_entail.search.relations import CONFLICT
 from sbert_entail.search.vectors import progress
 
@@ -26,6 +27,8 @@ DENIAL = 0.9
 
 _PARTS_AT_ONCE = 32
 _UNREADABLE = "It has symbols or a script that the judge cannot read, and its sources do not have the same."
+_OTHER_LANGUAGE = f"It is not in English, or its passage is not. {FOR_OTHER_LANGUAGES}"
+_SOURCE_IN_OTHER_LANGUAGE = f"This source is not in English. {FOR_OTHER_LANGUAGES}"
 _UNKNOWN_CODE = "It is code that is not in the sources, and has no flag, path or key to look up."
 
 _ready_made_model = functools.cache(open_model)
@@ -51,7 +54,7 @@ def check_claims(
         question: what the answer answers. A short answer such as "Yes." or "8 months." needs it.
         model: the embeddings that find the evidence, or their name. They need a topic map.
         judge: a ``Judge`` or its name. By default the small ready-made judge decides where it is sure, and the large
-            one otherwise.
+            one otherwise. Multilingual embeddings bring the multilingual judge.
         threshold: the probability of support that a claim needs. The default is stored with the judge.
         show_progress_bar: by default a bar appears only for long work.
 
@@ -68,10 +71,13 @@ class Checker:
     def __init__(self, model: Encoder | str | None, judge: JudgeChoice, threshold: float | None) -> None:
         if threshold is not None and not 0 <= threshold <= 1:
             raise ValueError(f"The threshold is {threshold}. Give a probability from 0 to 1.")
-        if (judges := open_judges(judge)) is None:
+        is_ready_made = model is None or ready_made.is_name(model)
+        self.model = _ready_made_model(model or ready_made.DEFAULT) if is_ready_made else open_model(model)
+        if (judges := open_judges(judge, self.model)) is None:
             raise ValueError("Checking claims needs a judge. Leave judge out, or give a Judge or its name.")
-        self.model = _ready_made_model() if model in (None, ready_made.DEFAULT) else open_model(model)
         self.judges, self.threshold, self._topics = judges, threshold, topic_encoder(self.model)
+        self._reader = strictest_checker(self.model, judges)
+        self._any_language = bool(self._reader and self._reader.is_multilingual)
 
     def fingerprint(self) -> object:
         """Stands for all that a report depends on, beside the answer and its sources."""
@@ -86,31 +92,65 @@ class Checker:
         question = (question or "").strip() or None
         results: list[Claim] = []
         skipped, unchecked = [], [Unchecked(file.name, file.reason) for file in given.skipped]
+        unchecked += [
+            Unchecked(one.name, _SOURCE_IN_OTHER_LANGUAGE) for one in corpus.documents if self._is_foreign(one.text)
+        ]
+        # A short sentence hides its language, but the whole answer shows it.
+        all_foreign = self._is_foreign(" ".join(part.plain for part in parts if part.kind != "code"))
         with progress("Checking", len(parts), " sentences", show_progress_bar) as bar:
             for start in range(0, len(parts), _PARTS_AT_ONCE):
                 block = parts[start : start + _PARTS_AT_ONCE]
-                verdicts = Verdicts(self.judges)
-                cases = self.cases(block, corpus, question, verdicts)
-                judged = self._judged([case for case in cases if case and case.part.kind != "code"], verdicts)
-                for part, case in zip(block, cases, strict=True):
-                    claim = case and (judged[case] if case in judged else case.decided_exactly())
-                    if not case:
+                for part, (claim, why_not) in zip(
+                    block, self._decided(block, corpus, question, all_foreign), strict=True
+                ):
+                    if why_not:
+                        unchecked.append(Unchecked(part.text, why_not))
+                    elif claim is None:
                         skipped.append(part.text)
-                    elif not (claim and claim.checked):
-                        unchecked.append(Unchecked(part.text, _UNREADABLE if claim else _UNKNOWN_CODE))
-                    if claim or not isinstance(claims, str):
-                        results.append(claim or (case.unread() if case else _remark(part)))
+                    if claim and (why_not != _UNKNOWN_CODE or not isinstance(claims, str)):
+                        results.append(claim)
+                    elif not isinstance(claims, str):
+                        results.append(_remark(part))
                 bar.update(len(block))
         answer = claims if isinstance(claims, str) else None
         return ClaimReport(results, skipped, answer, question, 1.0 if unchecked else self._risk(results), unchecked)
+
+    def _decided(
+        self, parts: list[Part], corpus: Corpus, question: str | None, all_foreign: bool
+    ) -> Iterator[tuple[Claim | None, str]]:
+        """For each part, its claim if it makes one, and the reason if that could not be checked."""
+        verdicts = Verdicts(self.judges)
+        readable = [part for part in parts if part.kind == "code" or not (all_foreign or self._is_foreign(part.plain))]
+        cases = dict(zip(readable, self.cases(readable, corpus, question, verdicts) if readable else (), strict=True))
+        prose = [case for case in cases.values() if case and case.part.kind != "code"]
+        judged = self._judged([case for case in prose if not self._is_foreign(case.narrow)], verdicts)
+        for part in parts:
+            if part not in cases:
+                end = None if part.start is None else part.start + len(part.text)
+                yield Claim(part.text, "unsupported", 1.0, 0.0, [], part.start, end, checked=False), _OTHER_LANGUAGE
+            elif (case := cases[part]) is None:
+                yield None, ""
+            elif part.kind == "code":
+                claim = case.decided_exactly()
+                yield (claim, "") if claim else (case.unread(), _UNKNOWN_CODE)
+            elif case in judged:
+                yield judged[case], "" if judged[case].checked else _UNREADABLE
+            else:
+                yield case.unread(), _OTHER_LANGUAGE
+
+    def _is_foreign(self, text: str) -> bool:
+        return bool(self._reader and self._reader.is_foreign(text))
 
     def cases(self, parts: list[Part], corpus: Corpus, question: str | None, verdicts: Verdicts) -> list[Case | None]:
         """One for each part, or ``None`` if it claims nothing."""
         is_claim = self._are_claims(parts, corpus, question)
         asked = [part for part, wanted in zip(parts, is_claim, strict=True) if wanted]
-        matches = corpus.matches(asked, self._topics)
+        matches = corpus.matches(asked, self._topics, self._any_language)
         denials = self._denials(asked, matches, corpus, verdicts)
-        cases = (Case(part, corpus, *own, question or "") for part, *own in zip(asked, matches, denials, strict=True))
+        cases = (
+            Case(part, corpus, found, denied, question or "", self._any_language)
+            for part, found, denied in zip(asked, matches, denials, strict=True)
+        )
         return [next(cases) if wanted else None for wanted in is_claim]
 
     def _denials(
@@ -132,8 +172,10 @@ class Checker:
         return denials
 
     def _are_claims(self, parts: list[Part], corpus: Corpus, question: str | None) -> list[bool]:
-        topics = self._topics if remarks.fits(self._topics([remarks.PROBE])[0]) else topic_encoder(_ready_made_model())
-        learned = remarks.are_claims(parts, topics([part.plain for part in parts]), has_question=bool(question))
+        name, topics = ready_made.MULTILINGUAL if self._any_language else ready_made.DEFAULT, self._topics
+        if not remarks.fits(name, topics([remarks.PROBE])[0]):
+            topics = topic_encoder(_ready_made_model(name))
+        learned = remarks.are_claims(name, parts, topics([part.plain for part in parts]), has_question=bool(question))
         # A list of references at the end of an answer only names its sources.
         names = {"", *(name for one in corpus.documents for name in (one.name, os.path.basename(one.name)))}
         texts = [*corpus.exact_texts(), ExactText([question or ""])]

@@ -13,7 +13,9 @@ from functools import cached_property
 from keyword import iskeyword
 from typing import Literal, NamedTuple
 
+from sbert_entail.claims import numerals
 from sbert_entail.claims.answers import INLINE_CODE, Part
+from sbert_entail.core.languages import with_spaces_around_ascii
 
 # In prose, a number up to this is often a count or a step that the answer worked out, so it is left to the judge.
 _LARGEST_COUNT = 12
@@ -52,18 +54,20 @@ _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2212"), "-")
 
 
 class Exact(NamedTuple):
+    """A ``"number"`` is in English notation, and a ``"numeral"`` in that of any language."""
+
     text: str
-    kind: Literal["link", "flag", "word", "quotation", "number"]
+    kind: Literal["link", "flag", "word", "quotation", "number", "numeral"]
 
 
-def exact_things(part: Part) -> list[Exact]:
+def exact_things(part: Part, *, any_language: bool = False) -> list[Exact]:
     """What the part must have taken from a source, in no order."""
-    text = part.text.translate(_DASHES)
+    text = _normalised(part.text)
     things = [Exact(link, "link") for link in _LINK.findall(text)]
     text = _LINK.sub(" ", text)
     if part.kind == "code":
         return list(dict.fromkeys([*things, *_in_code(text)]))
-    prose = _LINK.sub(" ", part.plain.translate(_DASHES))
+    prose = _LINK.sub(" ", _normalised(part.plain))
     for found in INLINE_CODE.finditer(text):
         code = found["code"].strip()
         prose = prose.replace(code, " ", 1)
@@ -73,8 +77,16 @@ def exact_things(part: Part) -> list[Exact]:
     prose = _NOT_LITERAL.sub(" ", prose)
     things += [Exact(word, "word") for word in (*_PATH.findall(prose), *_IDENTIFIER.findall(prose))]
     things += [Exact(quoted, "quotation") for quoted in _QUOTATION.findall(prose) if len(quoted.split()) > 2]
-    things += _numbers(prose, above=_LARGEST_COUNT)
+    if any_language:
+        found_numerals = numerals.numerals(prose)
+        things += [Exact(one, "numeral") for one in found_numerals if not one.isdecimal() or int(one) > _LARGEST_COUNT]
+    else:
+        things += _numbers(prose, above=_LARGEST_COUNT)
     return list(dict.fromkeys(things))
+
+
+def _normalised(text: str) -> str:
+    return with_spaces_around_ascii(text.translate(_DASHES))
 
 
 def _in_code(code: str) -> Iterator[Exact]:
@@ -113,7 +125,7 @@ class ExactText:
     """A text in which to look things up."""
 
     def __init__(self, parts: Iterable[str]) -> None:
-        text = "\n".join(parts).translate(_DASHES)
+        text = _normalised("\n".join(parts))
         self._text = re.sub(r"--\[no-?\]([\w-]+)", r"--\1 --no-\1", text)
 
     @cached_property
@@ -128,8 +140,14 @@ class ExactText:
             values |= {Decimal(_NUMBER_WORDS[tens] + more) for more in (0, _NUMBER_WORDS.get(unit, 0))}
         return values
 
+    @cached_property
+    def _values_in_any_language(self) -> set[Decimal]:
+        return numerals.values_in(self._text) | {value for value in self._values if isinstance(value, Decimal)}
+
     def has(self, thing: Exact) -> bool:
         text = thing.text
+        if thing.kind == "numeral":
+            return numerals.is_among(text, self._values_in_any_language)
         if thing.kind == "number":
             return _value(text) in self._values
         if thing.kind == "quotation":  # The source may have more between its sentences, or where it has "..." or "[".

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from sbert_entail.claims.exact import Exact, ExactText, exact_things
 from sbert_entail.claims.report import Evidence, Label
 from sbert_entail.claims.sources import NumberedSources, source_spans
 from sbert_entail.core.errors import DataError
+from sbert_entail.core.languages import words_of
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.texts import in_context
 from sbert_entail.core.topic_map import TopicMap
@@ -24,6 +26,8 @@ from sbert_entail.search.words import WordIndex, words
 
 # Sources of up to so many spans are encoded whole. Of longer ones, each claim takes a shortlist.
 FEW_SPANS, SHORTLIST = 100, 30
+# Unless some span has this share of a claim's words, the claim may be in another language, and all spans are encoded.
+SAME_LANGUAGE_WORDS = 0.5
 # What sharing all of a claim's words adds to a span's cosine, and all of its context's words beside them.
 WORD_WEIGHT, CONTEXT_WEIGHT = 1.5, 0.4
 # A claim of up to so many words, such as a short answer, is searched for together with its context.
@@ -41,6 +45,7 @@ NEIGHBOUR_WEIGHT = 0.25
 # The spans that may deny a claim have at least this cosine, and this share of its words.
 RIVAL_COSINE, RIVAL_WORDS, MOST_RIVALS = 0.6, 0.3, 6
 
+_UNBROKEN = re.compile(r"\S+")
 _topics: LRUCache[tuple[TopicMap, str], np.ndarray] = LRUCache(20_000)
 _topics_lock = threading.Lock()
 # Rows of a table often share some of their sources.
@@ -84,9 +89,11 @@ class Corpus:
         """Those of the cited sources, or of all."""
         return [text for number, text in self._exact if number in cited or not cited]
 
-    def matches(self, parts: Sequence[Part], topics: Callable[[list[str]], np.ndarray]) -> list[Matches]:
+    def matches(
+        self, parts: Sequence[Part], topics: Callable[[list[str]], np.ndarray], any_language: bool
+    ) -> list[Matches]:
         """One for each part. Only the spans that are on some part's shortlist are encoded."""
-        shortlists = [self._shortlist(part) for part in parts]
+        shortlists = [self._shortlist(part, any_language) for part in parts]
         rows = sorted({row for own, _ in shortlists for row in own.tolist()})
         queries = [part.hypothesis if _is_short(part) else part.plain for part in parts]
         vectors = topics([*queries, *(self.spans[row].plain for row in rows)])
@@ -97,7 +104,7 @@ class Corpus:
             found.append(Matches(own, cosines, shared).where(order))
         return found
 
-    def _shortlist(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
+    def _shortlist(self, part: Part, any_language: bool) -> tuple[np.ndarray, np.ndarray]:
         """Rows, and the words that each shares. Words lose a flag's case and dashes, so flags have columns too."""
         flags = [thing for thing in exact_things(part) if thing.kind == "flag"][:MOST_SHOWN]
         own, context = (CONTEXT_WEIGHT / 2, 1) if _is_short(part) and part.context else (1, CONTEXT_WEIGHT)
@@ -105,7 +112,8 @@ class Corpus:
         columns += [self.has(flag)[:, None] * (CONTEXT_WEIGHT / len(flags)) for flag in flags]
         shared = np.hstack(columns)
         rows = np.arange(len(self.spans))
-        if len(rows) > FEW_SPANS:
+        may_be_translated = any_language and columns[0].sum(axis=1).max() < own * SAME_LANGUAGE_WORDS
+        if len(rows) > FEW_SPANS and not may_be_translated:
             rows = np.argsort((self._is_heading | self._is_repeat) - shared.sum(axis=1), kind="stable")
             # The best spans overall, of the cited sources, with each word and of each source, and some neighbours.
             firsts = np.unique(self.document_of[rows[:FEW_SPANS]], return_index=True)[1]
@@ -220,4 +228,4 @@ def _topic_vectors(model: Encoder, topic_map: TopicMap, texts: list[str]) -> np.
 
 
 def _is_short(part: Part) -> bool:
-    return len(part.plain.split()) <= FEW_WORDS
+    return len(words_of(part.plain, _UNBROKEN)) <= FEW_WORDS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +12,7 @@ from sbert_entail.core.model_folder import is_rival
 
 if TYPE_CHECKING:
     from sbert_entail.core.predictor import Predictor
+    from sbert_entail.core.protocols import Encoder
     from sbert_entail.evaluation.report import PairClassifier
     from sbert_entail.model.entailment_model import EntailmentModel
     from sbert_entail.search.judges import Judges
@@ -21,17 +22,14 @@ def wants_judge(options: Options) -> bool:
     """Whether --judge was given, or --model names a judge."""
     from sbert_entail.runtime.opening import is_judge
 
-    name = options.model
-    return getattr(options, "judge", False) or _is_only_a_judge(name) or bool(name and is_judge(name))
+    return getattr(options, "judge", False) or bool(options.model and is_judge(options.model))
 
 
 def load_model(options: Options, *, prefer_torch: bool = False) -> Predictor:
-    """The embeddings. A ready-made size that has only a judge uses the default ones."""
     from sbert_entail.core.head import require_trained
     from sbert_entail.runtime.opening import is_judge, open_model
 
-    name = None if _is_only_a_judge(options.model) else options.model
-    if name and is_judge(name):
+    if (name := options.model) and is_judge(name):
         raise ValueError(f"{name} is a judge, and --model takes embeddings here. Give it as --judge-model.")
     model = open_model(name, device=options.device, revision=options.revision, prefer_torch=prefer_torch)
     require_trained(model.folded_head())
@@ -46,20 +44,22 @@ def load_torch_model(options: Options) -> EntailmentModel:
     raise ValueError("--explain and --update-card need embeddings as training saved them, not a judge or an export.")
 
 
-def load_judges(options: Options) -> Judges | Literal[False]:
-    """The judges of a search or a check: none, the one that is named, or else the small one and then the large."""
-    from sbert_entail.runtime.judge import Judge
-    from sbert_entail.search.judges import Judges, open_judges
+def load_judges(options: Options, model: Encoder | None) -> Judges | bool:
+    """The judges of a search or a check: none, the one that is named, or else the usual ones for the embeddings.
 
+    With no ``model`` yet, that may be ``True``, which leaves the choice to whoever opens one.
+    """
+    from sbert_entail.runtime.judge import Judge
+    from sbert_entail.search.judges import Judges, open_judges, usual_judges
+
+    name = options.judge_model
     if getattr(options, "no_judge", False):
-        if options.judge_model:
+        if name:
             raise click.UsageError("Give --judge-model or --no-judge, not both.")
         return False
-    name = options.judge_model or (options.model if _is_only_a_judge(options.model) else None)
-    if options.device in (None, "cpu"):
-        return open_judges(name) or False
-    names = [name] if name else [ready_made.DEFAULT, ready_made.LARGE]
-    return Judges(*(Judge(name, device=options.device) for name in names))
+    if options.device not in (None, "cpu"):
+        return Judges(*(Judge(one, device=options.device) for one in ([name] if name else usual_judges(model))))
+    return (name is None and model is None) or open_judges(name, model) or False
 
 
 def load_predictor(options: Options, *, prefer_torch: bool = False) -> tuple[PairClassifier, str]:
@@ -78,8 +78,3 @@ def load_predictor(options: Options, *, prefer_torch: bool = False) -> tuple[Pai
 
 def embeddings_name(options: Options) -> str:
     return f"embeddings {options.model or ready_made.DEFAULT}"
-
-
-def _is_only_a_judge(name: str | None) -> bool:
-    kinds = [model.kind for model in ready_made.available() if model.name == name]
-    return kinds == ["judge"] and ready_made.is_name(name)

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from sbert_entail.facts.store import FactStore
     from sbert_entail.lint.cache import Cache
     from sbert_entail.search.index import EntailmentIndex
-    from sbert_entail.search.judges import Judges
     from sbert_entail.search.results import Id
 
 logger = logging.getLogger(__name__)
@@ -127,7 +126,8 @@ def open_fact_store(location: str, options: Options, *, create: bool = False) ->
         raise FileNotFoundError(f"{location} does not exist. Check the name, or create it with `facts add`.")
     given = vars(options)
     model = load_model(options) if any(map(given.get, ("model", "revision", "device"))) else None
-    with FactStore(location, model=model, judge=load_judges(options) if "judge_model" in given else True) as store:
+    judges = load_judges(options, model) if "judge_model" in given else True
+    with FactStore(location, model=model, judge=judges) as store:
         yield store.namespace(options.namespace) if given.get("namespace") else store
 
 
@@ -172,7 +172,8 @@ def _of_saved_index(path: str, options: Options) -> Source:
 def _of_index(name: str, index: EntailmentIndex, unit: str, options: Options) -> Source:
     if options.save:
         index.save(options.save, overwrite=options.overwrite)
-    arguments = {"exact": options.exact, "cross_encoder": load_judges(options), "by_topic": options.by_topic}
+    judges = load_judges(options, index.model)
+    arguments = {"exact": options.exact, "cross_encoder": judges, "by_topic": options.by_topic}
     return Source(name, index, unit, len(index), arguments, is_index=True)
 
 
@@ -194,7 +195,7 @@ def _of_files(paths: list[str], options: Options, stack: contextlib.ExitStack, c
         index.add(texts, ids=ids, contexts=contexts, batch_size=options.batch_size)
         source = _of_index(name, index, "id" if unit == "file" else unit, options)
     else:
-        judges: Judges | bool = load_judges(options)
+        judges = load_judges(options, model)
         if cache:
             model, judges = cache.model(model), cache.judges(judges)
         store = stack.enter_context(FactStore(model=model, judge=judges))

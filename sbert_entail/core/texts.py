@@ -9,6 +9,7 @@ import re
 from sbert_entail.core.errors import DataError
 
 MAX_TEXT = 1_000_000
+FOR_OTHER_LANGUAGES = 'For languages other than English, use the model "ready-made-multilingual".'
 
 
 class TextCutWarning(UserWarning):
@@ -29,8 +30,16 @@ class UnreadableTextWarning(UserWarning):
         count, first = self.args
         return (
             f"The model cannot read some characters in {count:,} of the texts, such as {first[:80]!r}. No text is "
-            "said to follow from one that differs from it there. Write other scripts, symbols and emoji in English."
+            f"said to follow from one that differs from it there. Write symbols as words. {FOR_OTHER_LANGUAGES}"
         )
+
+
+class OtherLanguageWarning(UnreadableTextWarning):
+    """Some texts are not in English, which is all that the model reads. It takes their count and the first of them."""
+
+    def __str__(self) -> str:
+        count, first = self.args
+        return f"{count:,} of the texts are not in English, such as {first[:80]!r}. {FOR_OTHER_LANGUAGES}"
 
 
 def clean_text(value: object, role: str, where: str, holder: str = "pair") -> str:

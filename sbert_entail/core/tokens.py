@@ -1,4 +1,4 @@
-"""What a model leaves unread: the end of a long text, and characters that mean nothing to it."""
+"""What a model leaves unread: the end of a long text, characters that mean nothing to it, and other languages."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sbert_entail.core.texts import TextCutWarning, UnreadableTextWarning
+from sbert_entail.core import languages
+from sbert_entail.core.texts import OtherLanguageWarning, TextCutWarning, UnreadableTextWarning
 
 if TYPE_CHECKING:
     from tokenizers import Encoding, Tokenizer
@@ -25,6 +26,10 @@ _PICTURES = re.compile("[\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U000
 # Letters that are not Latin. A lone Greek one is left out, since English uses those as symbols.
 _OTHER_SCRIPTS = re.compile(r"[\u0370-\u03ff]{2,}|[^\W\x00-\u03ff\u1e00-\u1eff\u2000-\u24ff\ufb00-\ufb06]+")
 _WORD = re.compile(r"\w+|[^\w\s!-~]")
+# Only an English vocabulary has a token for each of these.
+_ENGLISH_WORDS = ("although", "whether", "throughout", "neighbourhood", "yesterday")
+# A text with a greater share of letters in other scripts is in another language.
+_MOST_OTHER_LETTERS = 0.2
 
 
 class Unread(NamedTuple):
@@ -55,7 +60,21 @@ class TextChecker:
             warnings.warn(TextCutWarning(cut, len(texts), self.limit), stacklevel=2)
         if unreadable := [text for text, one in unread.items() if one.pieces]:
             warnings.warn(UnreadableTextWarning(len(unreadable), unreadable[0]), stacklevel=2)
+        if foreign := [text for text in texts if text not in unread and self.is_foreign(text)]:
+            warnings.warn(OtherLanguageWarning(len(foreign), foreign[0]), stacklevel=2)
         return unread
+
+    @property
+    def is_multilingual(self) -> bool:
+        return not _knows_only_latin(self._tokenizer)
+
+    @property
+    def reads_only_english(self) -> bool:
+        return _reads_only_english(self._tokenizer)
+
+    def is_foreign(self, text: str) -> bool:
+        """Whether the model reads only English, and the text is in another language."""
+        return self.reads_only_english and _is_foreign(self._tokenizer, text)
 
     def unread(self, texts: Sequence[str]) -> Iterator[Unread]:
         """One for each text. Where two texts differ in it, the model cannot know that they say the same."""
@@ -115,6 +134,30 @@ def differ_unread(premise: str, hypothesis: str, unread: Mapping[str, Unread]) -
 def without_entailment(probabilities: np.ndarray) -> np.ndarray:
     """``(..., 3)`` probabilities, with that of entailment given to neutral."""
     return probabilities @ np.array([[0, 1, 0], [0, 1, 0], [0, 0, 1]], probabilities.dtype)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_foreign(tokenizer: Tokenizer, text: str) -> bool:
+    other_letters = 0 if text.isascii() else sum(map(len, _OTHER_SCRIPTS.findall(text)))
+    if other_letters > _MOST_OTHER_LETTERS * sum(map(str.isalpha, text)):
+        return True
+    return languages.is_foreign(text, functools.partial(_is_one_token, tokenizer))
+
+
+@functools.lru_cache(maxsize=8)
+def _reads_only_english(tokenizer: Tokenizer) -> bool:
+    has_english = all(_is_one_token(tokenizer, word) for word in _ENGLISH_WORDS)
+    return has_english and _knows_only_latin(tokenizer)
+
+
+def _is_one_token(tokenizer: Tokenizer, word: str) -> bool:
+    """WordPiece, SentencePiece and byte-level vocabularies each mark the start of a word in their own way."""
+    return any(tokenizer.token_to_id(mark + word.lower()) is not None for mark in _start_marks(tokenizer))
+
+
+@functools.lru_cache(maxsize=8)
+def _start_marks(tokenizer: Tokenizer) -> list[str]:
+    return [mark for mark in ("\u2581", "\u0120", "") if tokenizer.token_to_id(f"{mark}the") is not None][:1]
 
 
 @functools.lru_cache(maxsize=8)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from sbert_entail.core.languages import ENGLISH, language_of
 from sbert_entail.data.blocks import LINE, Block, BlockKind
 from sbert_entail.data.markup.plain import UNFINISHED, text_blocks
 
@@ -24,6 +25,8 @@ _LAST_WORD = re.compile(
     r" (?!(?:v|vs|cf|eg|ie|viz|aka|incl|excl|esp|resp|approx|feat)\.)"
     r"(?:[a-z]+|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec|Mon|Tues?|Wed|Thu|Fri|Sat|Sun|No|Inc|Ltd)(?=\. +[A-Z])"
 )
+# Thai ends a sentence with a space alone. One beside a number or a short phrase is only a pause.
+_THAI_SENTENCE = re.compile(r"(?<=[\u0e01-\u0e4e]{12}) (?=[\u0e01-\u0e4e]{12})")
 _BROKEN_WORD = re.compile(r"\b([^\W\d]+)([-\u00ad\u2010]) *(?:\r\n?|\n)\s*([^\W\d]+)")
 _TERM_OF_ITEM = re.compile(r"(.{1,50}?)(?::| [-\u2013\u2014]+) ")
 
@@ -50,7 +53,7 @@ class Sentence:
 
 
 def split_sentences(text: str, *, markdown: bool = False, code: bool = False) -> list[Sentence]:
-    r"""The sentences of an English text, in order, in linear time. A heading or a table row counts as one.
+    r"""The sentences of a text, in order, in linear time. A heading or a table row counts as one.
 
     With ``code``, so does each line of a code block.
 
@@ -176,13 +179,16 @@ def _sentence_starts(block: Block) -> list[int]:
     if block.kind == "code":
         return [line.start() for line in LINE.finditer(block.plain)]
     flat, starts = re.sub(r"\s", " ", block.masked or block.plain), [0]
-    flat = _LAST_WORD.sub(lambda word: "z" * len(word[0]), flat)
+    language = language_of(flat) if ". " in flat else ENGLISH  # Only full stops are read in different ways.
+    if language == ENGLISH:
+        flat = _LAST_WORD.sub(lambda word: "z" * len(word[0]), flat)
     breaks = _deliberate_breaks(block.plain) if block.kind == "paragraph" else []
+    breaks = sorted({*breaks, *(found.end() for found in _THAI_SENTENCE.finditer(flat))})
     for position, end in itertools.pairwise([0, *breaks, len(flat)]):
         starts.append(position)
         while position < end:
             window = flat[position : min(end, position + _WINDOW)]
-            found = [position + one["start_index"] for one in sentencex.get_sentence_boundaries("en", window)][1:]
+            found = [position + one["start_index"] for one in sentencex.get_sentence_boundaries(language, window)][1:]
             starts += [at for at in found if flat[at - 1] == " " or not flat[at - 1].isascii()]  # Not in "os.Exit"
             # The window may have cut its last sentence short, so that one is read again.
             position = found[-1] if found and position + _WINDOW < end else position + _WINDOW

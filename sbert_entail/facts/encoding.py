@@ -19,7 +19,7 @@ from sbert_entail.core.scoring import spans
 from sbert_entail.core.topic_map import TOPIC_FILE, TopicMap
 from sbert_entail.facts.schema import replace_vector_table
 from sbert_entail.facts.tables import Tables
-from sbert_entail.ready_made import ReadyMade
+from sbert_entail.ready_made import available
 from sbert_entail.runtime.opening import open_model
 from sbert_entail.search import identity
 from sbert_entail.search.topics import checked_topic_map
@@ -34,7 +34,7 @@ TEXTS_AT_ONCE = 1024
 class StoreEncoder:
     """Ties a model to a store. If another model made the store's vectors, they are made again from the texts.
 
-    With no ``model`` it opens the ready-made one when that is first needed, and takes over only a store that a
+    With no ``model`` it opens the store's ready-made one when that is first needed, and takes over only a store that a
     ready-made model made.
 
     Attributes:
@@ -51,7 +51,9 @@ class StoreEncoder:
     def model(self) -> Encoder:
         with self._opening:
             if self._model is None:
-                self._model = self._tied(open_model(), is_default=True)
+                with self._tables.reading():
+                    name = (self._tables.about("model") or {}).get("name")
+                self._model = self._tied(open_model(name), is_default=True)
             return self._model
 
     def encode(self, texts: Sequence[str], batch_size: int = 32, show_progress_bar: bool | None = None) -> Vectors:
@@ -81,9 +83,10 @@ class StoreEncoder:
         )
 
     def _take_over(self, model: Encoder, is_default: bool) -> None:
-        tables = self._tables
+        tables, name = self._tables, _ready_made_names().get(_fingerprint(self._topic_map))
         record = {
-            "is_ready_made": _fingerprint(self._topic_map) == _ready_made_fingerprint(),
+            "is_ready_made": name is not None,
+            "name": name,
             "probe": identity.probe(model).astype(np.float64).round(4).tolist(),
             "tolerance": model.embedding_tolerance(),
             "topic_map": _fingerprint(self._topic_map),
@@ -121,7 +124,9 @@ def _fingerprint(topic_map: TopicMap) -> str:
 
 
 @functools.cache
-def _ready_made_fingerprint() -> str:
-    return _fingerprint(
-        TopicMap.from_bytes((ReadyMade("embeddings").folder / TOPIC_FILE).read_bytes(), "the ready-made model")
-    )
+def _ready_made_names() -> dict[str, str]:
+    """Each ready-made model's name, by the fingerprint of its topic map."""
+    return {
+        _fingerprint(TopicMap.from_bytes((model.folder / TOPIC_FILE).read_bytes(), str(model))): model.name
+        for model in available("embeddings")
+    }

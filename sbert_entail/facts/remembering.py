@@ -55,4 +55,4 @@ def remember(tables: Tables, encoder: StoreEncoder, judges: Judges, entry: Entry
         retired = [id_ for fact in now if fact.id in decision.retired for id_ in (fact.id, *fact.copies)]
         (fact,) = changes.write(tables, [Entry(entry.text, metadata=entry.metadata, replaces=retired)])
         tables.add_vectors([text_digest(tables.namespace, fact)], vectors[[0]])
-    return Outcome(decision.action, fact, decision.related, retired)
+    return Outcome(decision.action, fact, decision.related, retired, decision.message)

@@ -23,7 +23,7 @@ from sbert_entail.facts.searching import Shortlist, scan
 from sbert_entail.facts.tables import Tables
 from sbert_entail.memory.results import Outcome
 from sbert_entail.search.engine import Engine, Limits
-from sbert_entail.search.judges import JudgeChoice, open_judges
+from sbert_entail.search.judges import JudgeChoice, Judges, open_judges
 from sbert_entail.search.relations import CONFLICT, DUPLICATE, RELATIONS, Relation
 from sbert_entail.search.results import Contexts, Id, Pair, Results, checked_ids
 from sbert_entail.search.vectors import progress
@@ -63,9 +63,10 @@ class FactStore:
     Args:
         location: a SQLite file, which is created if need be; a PostgreSQL address; or ``None`` for memory.
         model: a model with a topic map, or its name or folder. If another model made the store's vectors, the texts
-            are encoded again. By default it is the ready-made model, loaded when it is first needed.
-        judge: ``True`` for the small ready-made judge, and the large one where that is not sure; one judge, or anything
-            that ``Judge`` takes; or ``False`` to let the vectors decide, which is faster and much rougher.
+            are encoded again. By default it is the ready-made model that made them, loaded when it is first needed.
+        judge: ``True`` for the small ready-made judge, and the large one where that is not sure, or for the
+            multilingual judge if the model is multilingual; anything that ``Judge`` takes; or ``False`` to let the
+            vectors decide, which is faster and much rougher.
     """
 
     def __init__(
@@ -75,7 +76,9 @@ class FactStore:
         model: Encoder | str | os.PathLike[str] | None = None,
         judge: JudgeChoice = True,
     ) -> None:
-        self._judges, self._database, self._is_whole = open_judges(judge or False), open_database(location), True
+        # The usual judges depend on the model, which may not be open yet.
+        self._judge = judge is True or open_judges(judge or False) or False
+        self._database, self._is_whole = open_database(location), True
         try:
             schema.prepare(self._database)
             self._tables = Tables(self._database, "")
@@ -88,6 +91,11 @@ class FactStore:
     def name(self) -> str:
         """The file or the database, with no password."""
         return self._database.name
+
+    @property
+    def model(self) -> Encoder:
+        """The embeddings that the store uses."""
+        return self._encoder.model
 
     def close(self) -> None:
         """Close the connection, as a ``with`` block does when it ends. Closing a namespace leaves its store open."""
@@ -151,10 +159,10 @@ class FactStore:
 
     def remember(self, text: str, metadata: Mapping[str, object] | None = None) -> Outcome[Fact]:
         """Store a text unless it is known, and retire the facts that it surely outdates or refines, all in one step."""
-        if self._judges is None:
+        if (judges := self._judges) is None:
             raise ValueError("remember retires facts, so it needs a judge. Open the store with one, or use add.")
         (entry,) = checked_entries(_one_text(text, "remember"), None, [metadata], None, None)
-        return remember(self._tables, self._encoder, self._judges, entry)
+        return remember(self._tables, self._encoder, judges, entry)
 
     def get(self, id: Id) -> Fact | None:
         """Return the fact with this id, current or retired, or ``None`` if there is none."""
@@ -287,6 +295,10 @@ class FactStore:
         if batches.keys() - {self._tables.namespace}:
             self._require_whole(f"import {path}, which holds facts of others")
         return self._write(batches, overwrite)
+
+    @property
+    def _judges(self) -> Judges | None:
+        return open_judges(self._judge, self.model)
 
     def _write(
         self,

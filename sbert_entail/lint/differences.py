@@ -7,6 +7,8 @@ import itertools
 import re
 from typing import NamedTuple
 
+from sbert_entail.core.languages import word_spans
+
 # A number such as 1,200.50 or 9:15 is one word. Any other mark stands alone.
 _WORD = re.compile(r"\d+(?:[.,:]\d+)+|\w+(?:['\u2019]\w+)*|\S")
 # Comparing takes quadratic time, and highlights help little in texts longer than this.
@@ -24,10 +26,11 @@ def differing_words(first: str, second: str) -> tuple[list[Piece], list[Piece]]:
     >>> [piece.text for piece in differing_words("It opens at 9:15.", "it never opens at 9:45.")[1] if piece.differs]
     ['never', '9:45']
     """
-    words = [list(_WORD.finditer(text)) for text in (first, second)]
+    words = [word_spans(text, _WORD) for text in (first, second)]
     changes = []
     if max(map(len, words)) <= _MOST_WORDS:
-        first_keys, second_keys = ([word[0].casefold() for word in side] for side in words)
+        first_keys = [first[start:stop].casefold() for start, stop in words[0]]
+        second_keys = [second[start:stop].casefold() for start, stop in words[1]]
         matcher = difflib.SequenceMatcher(None, first_keys, second_keys, autojunk=False)
         changes = [places for kind, *places in matcher.get_opcodes() if kind != "equal"]
     return (
@@ -36,7 +39,7 @@ def differing_words(first: str, second: str) -> tuple[list[Piece], list[Piece]]:
     )
 
 
-def _pieces(text: str, runs: list[list[re.Match[str]]]) -> list[Piece]:
-    cuts = [0, *(place for run in runs if run for place in (run[0].start(), run[-1].end())), len(text)]
+def _pieces(text: str, runs: list[list[tuple[int, int]]]) -> list[Piece]:
+    cuts = [0, *(place for run in runs if run for place in (run[0][0], run[-1][1])), len(text)]
     spans = enumerate(itertools.pairwise(cuts))
     return [Piece(text[start:stop], bool(number % 2)) for number, (start, stop) in spans if start < stop]

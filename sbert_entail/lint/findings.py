@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from sbert_entail.core.texts import FOR_OTHER_LANGUAGES
+
 if TYPE_CHECKING:
     from sbert_entail.data import statements
     from sbert_entail.data.folders import SkippedFile
@@ -74,7 +76,7 @@ def gaps(findings: Results[Finding], skipped: Sequence[SkippedFile]) -> Iterator
     if findings.unjudged:
         yield f"The budget ran out with {findings.unjudged:,} pairs unread. Raise --budget to read them."
     if findings.unreadable:
-        yield f"The model cannot read {findings.unreadable:,} of the statements."
+        yield f"The model cannot read {findings.unreadable:,} of the statements. {FOR_OTHER_LANGUAGES}"
     for file in skipped:
         yield f"{file.name} was skipped: {file.reason}"
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic
 
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 from sbert_entail.core.protocols import PairJudge
-from sbert_entail.core.texts import in_context
+from sbert_entail.core.texts import FOR_OTHER_LANGUAGES, in_context
 from sbert_entail.core.tokens import TextChecker
 from sbert_entail.memory.parts import parts
 from sbert_entail.memory.results import Action, Bearing, Related, Stored
@@ -28,6 +28,7 @@ from sbert_entail.search.words import WordIndex
 _PLAIN_SETTINGS = {"pass_on": 0.05, "assent": 0.5, "doubt": 0.5, "sure_conflict": 0.9, "sure_entailment": 0.9}
 # A fact that says all that the text does is among its nearest, by rank or by words. Only those are read both ways.
 _NEAREST = 2
+_UNREADABLE = f"The model cannot read this text, or one that it bears on, so it retired nothing. {FOR_OTHER_LANGUAGES}"
 _ENTAILMENT, _NEUTRAL, _CONTRADICTION = map(LABELS.index, (ENTAILMENT, NEUTRAL, CONTRADICTION))
 
 
@@ -39,6 +40,7 @@ class Decision(Generic[Stored]):
     related: list[Related]
     retired: list[Id] = field(default_factory=list)
     known: Stored | None = None
+    message: str = ""
 
 
 def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: TextChecker | None) -> Decision[Stored]:
@@ -46,12 +48,15 @@ def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: Tex
     for fact in candidates:
         if _is_repeat(text, fact.in_context):
             return Decision("known", [_related(fact, "says as much", 1.0, "text", sure=True)], known=fact)
-    if candidates and count_unreadable(checker, [Statement("", text)]):
-        return Decision("unsure", [])
+    if (checker and checker.is_foreign(text)) or (candidates and count_unreadable(checker, [Statement("", text)])):
+        return Decision("unsure", [], message=_UNREADABLE)
 
     reader = _Reader(text, judges, checker)
     related = [found for fact in reader.worth_a_look(candidates) if (found := reader.relate(fact))]
     related.sort(key=lambda found: -found.probability)
+    if checker and any(checker.is_foreign(one) for found in related for one in (found.text, f"{found.text} {text}")):
+        # Two short texts together show their language better than either does alone.
+        return Decision("unsure", [replace(found, sure=False) for found in related], message=_UNREADABLE)
     facts = {fact.id: fact for fact in candidates}
     outdated, covering, covered = (
         [found.id for found in related if found.sure and found.relation == relation]
@@ -122,8 +127,9 @@ class _Reader:
 
     def _leaves_a_part(self, fact: Statement) -> bool:
         """Whether the fact has a part that the text neither overturns nor repeats, which retiring it would lose."""
-        pieces = parts(fact.text)
-        same_start = itertools.takewhile(lambda two: two[0] == two[1], zip(pieces, parts(self._text), strict=False))
+        any_language = bool(self._checker and self._checker.is_multilingual)
+        pieces, new = (parts(text, any_language=any_language) for text in (fact.text, self._text))
+        same_start = itertools.takewhile(lambda two: two[0] == two[1], zip(pieces, new, strict=False))
         rest = [in_context(piece, fact.context) for piece in pieces[len(list(same_start)) :]]
         # If only one part differs, then what the judge said of the whole was about that part.
         return len(rest) > 1 and not all(map(self._covers, rest))

@@ -35,9 +35,11 @@ class Outcome(Generic[Stored]):
         fact: the fact that now stands for the text. It is an older one if the text was known.
         related: the stored facts behind the decision, the most probable first.
         retired: the ids of those that the text retired.
+        message: what to do if the model could not read the text. Otherwise it is empty.
     """
 
     action: Action
     fact: Stored
     related: list[Related]
     retired: list[Id]
+    message: str = ""

@@ -37,7 +37,7 @@ def load_cross_encoder(name: Any, device: str | None = None, revision: str | Non
     if found := ready_made.find("judge", name, revision):
         model = load_cross_encoder(found.fetch_base(), device)
         merge_difference(model.model, None, found.folder)
-        _configure(model, convert_units=True, settings=found.settings)
+        _configure(model, convert_units=found.converts_units, settings=found.settings)
         model.model_card_data.base_model = found.base["model"]
         return model
     name = os.path.expanduser(name)

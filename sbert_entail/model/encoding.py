@@ -129,6 +129,7 @@ class _PythonChecker(TextChecker):
 
     _tokenizer: Any
     limit: int
+    is_multilingual = reads_only_english = False
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, limit: int | None, prompt: str) -> None:
         self._tokenizer, self.limit, self._prompt = tokenizer, limit or _NO_LIMIT, prompt

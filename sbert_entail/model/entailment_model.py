@@ -39,7 +39,7 @@ PROJECTION_NAME = "projection"
 class EntailmentModel(TorchPredictor):
     """A sentence encoder with a softmax over the five scores.
 
-    It takes the arguments of ``SentenceTransformer``, and the name ``"ready-made"``. A plain encoder loads too, and can
+    It takes the arguments of ``SentenceTransformer``, and the ready-made names. A plain encoder loads too, and can
     encode, score and be trained, but refuses to predict.
 
     Where a method takes ``pairs``, each is ``(premise, hypothesis)``, and either may be a text or an embedding from
@@ -212,6 +212,7 @@ class EntailmentModel(TorchPredictor):
             )
         loading.load_modules(self, super().__init__, str(model.fetch_base(**loading.hub_access(options))), options)
         self.add_projection(int(model.base["width"]))
+        self.max_seq_length = int(model.base.get("max_tokens", self.max_seq_length))
         loading.merge_difference(self[0], projection_of(self), model.folder)
         files = hub.read_files(str(model.folder), loading.OWN_FILES)
         self._restore(head_format.unfold(FoldedHead.from_json(files[HEAD_FILE], "the package")), files, "the package")

@@ -22,7 +22,7 @@ from sbert_entail.core.model_folder import MODEL_FOLDER
 
 Kind = Literal["embeddings", "judge"]
 
-DEFAULT, LARGE = "ready-made", "ready-made-large"
+DEFAULT, LARGE, MULTILINGUAL = "ready-made", "ready-made-large", "ready-made-multilingual"
 FOLDER = Path(__file__).parent
 WEIGHTS_FILE = "weights.safetensors"
 
@@ -46,11 +46,16 @@ class ReadyMade:
 
     @property
     def base(self) -> dict[str, str]:
-        """The base's ``model`` and ``revision``, and for embeddings the projection's ``width``."""
+        """The base's ``model`` and ``revision``. Embeddings have a ``width`` too, and may have ``max_tokens``."""
         from safetensors import safe_open
 
         with safe_open(self.folder / WEIGHTS_FILE, "np") as weights:
             return dict(weights.metadata())
+
+    @property
+    def converts_units(self) -> bool:
+        """Whether a judge has numbers and units rewritten for it, by rules that hold only for English."""
+        return self.name != MULTILINGUAL
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -103,11 +108,7 @@ def find(kind: Kind, name: object, revision: str | None = None) -> ReadyMade | N
         return None
     if found not in available(kind):
         names = " or ".join(f'"{model.name}"' for model in available(kind))
-        is_judge = ReadyMade("judge", found.name) in available()
-        raise ModelError(
-            f'This release has no {kind} "{found.name}"{", only a judge of that name" if is_judge else ""}. '
-            f"Give {names}, a folder or a Hub id."
-        )
+        raise ModelError(f'This release has no {kind} "{found.name}". Give {names}, a folder or a Hub id.')
     if revision:
         raise ValueError("A revision chooses a version of a model on the Hub. Name that model too.")
     return found

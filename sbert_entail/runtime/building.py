@@ -41,7 +41,7 @@ def build_ready_made(model: ReadyMade, base: Path, folder: Path) -> None:
             write_graph(folder, lambda graph: classifier_logits(graph, config, weights))
             labels = tuple(config["id2label"][str(number)] for number in range(len(config["id2label"])))
             limit = config["max_position_embeddings"]
-            manifest = Manifest(kind, limit, len(labels), labels=labels, convert_units=True, card=card)
+            manifest = Manifest(kind, limit, len(labels), labels=labels, convert_units=model.converts_units, card=card)
         else:
             projection = changes.projection["linear.weight"], changes.projection["linear.bias"]
             write_graph(folder, lambda graph: sentence_embeddings(graph, config, weights, projection))
@@ -49,5 +49,5 @@ def build_ready_made(model: ReadyMade, base: Path, folder: Path) -> None:
                 if (model.folder / name).exists():
                     shutil.copyfile(model.folder / name, folder / name)
             limit = json.loads((base / "sentence_bert_config.json").read_bytes())["max_seq_length"]
-            manifest = Manifest(kind, limit, int(model.base["width"]), card=card)
+            manifest = Manifest(kind, int(model.base.get("max_tokens", limit)), int(model.base["width"]), card=card)
     manifest.write(folder)

@@ -44,8 +44,9 @@ class Judge(Shareable):
     The ready-made judges and exported folders run on ONNX Runtime, and import no torch. Any other runs on torch.
 
     Args:
-        model: ``"ready-made"`` (the default) or ``"ready-made-large"``, which download their base models on first use.
-            Or else the folder or Hub id of a model for natural language inference, or a ``CrossEncoder``.
+        model: ``"ready-made"`` (the default), ``"ready-made-large"`` or ``"ready-made-multilingual"``, which download
+            their base models on first use. Or else the folder or Hub id of a model for natural language inference, or
+            a ``CrossEncoder``.
         device: a torch device, such as ``"cuda"``. With any but ``"cpu"``, a ready-made judge runs on torch.
         revision: a branch, tag or commit of a model on the Hub.
         backend: ``"torch"`` runs a ready-made judge on torch, in float32, on a CPU too.
@@ -110,7 +111,7 @@ class Judge(Shareable):
         for pair, (premises, hypotheses) in zip(distinct, windows, strict=True):
             own = probabilities[start : (start := start + len(premises) * len(hypotheses))]
             verdicts[pair] = own[0] if len(own) == 1 else joined_verdict(own.reshape(len(premises), -1, len(LABELS)))
-            if differ_unread(*pair, unread) or (self._backend.manifest.convert_units and mistakes_a_unit(*pair)):
+            if differ_unread(*pair, unread) or (self._converts_units(pair) and mistakes_a_unit(*pair)):
                 verdicts[pair] = without_entailment(verdicts[pair])
         result = np.array([verdicts[pair] for pair in given], np.float32).reshape(-1, len(LABELS))
         return result[0] if alone else result
@@ -120,6 +121,13 @@ class Judge(Shareable):
         if isinstance(texts, str):
             raise DataError("count_tokens takes a list of texts. Put a single text in a list.")
         return [len(encoding) for encoding in self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+    def text_checker(self) -> TextChecker:
+        return self._checker
+
+    def _converts_units(self, pair: Pair) -> bool:
+        """The rules for numbers and units are English ones."""
+        return self._backend.manifest.convert_units and not any(map(self._checker.is_foreign, pair))
 
     def _to_share(self) -> tuple[Backend, Manifest]:
         backend = self._backend
@@ -136,7 +144,7 @@ class Judge(Shareable):
                 f"Pair {given.index(pair)} is too long: the judge reads {self.max_tokens} tokens at once, so it would "
                 f"need {count:,} windows, and the limit is {limit:,}. Split its texts into passages."
             )
-        if self._backend.manifest.convert_units and (restated := in_same_units(*pair)) != pair[1]:
+        if self._converts_units(pair) and (restated := in_same_units(*pair)) != pair[1]:
             return split_pair(self._tokenizer, pair[0], restated, self.max_tokens)
         return premises, hypotheses
 

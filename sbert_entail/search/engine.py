@@ -16,7 +16,7 @@ from sbert_entail.core.head import require_trained
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import spans
 from sbert_entail.core.tokens import TextChecker
-from sbert_entail.search.judges import Judges, Verdicts
+from sbert_entail.search.judges import Judges, Verdicts, strictest_checker
 from sbert_entail.search.ranking import Candidates, Ranker
 from sbert_entail.search.readability import count_unreadable, may_say_the_same
 from sbert_entail.search.relations import DUPLICATE, Relation, to_log_odds, to_probability
@@ -90,7 +90,7 @@ class Engine:
 
     @cached_property
     def checker(self) -> TextChecker | None:
-        return self.model.text_checker()
+        return strictest_checker(self.model, self._verdicts.judges if self._verdicts else None)
 
     def search(
         self, relations: Sequence[Relation], statements: Sequence[Statement], vectors: Vectors

@@ -290,7 +290,8 @@ class EntailmentIndex:
     ) -> IndexSearch:
         limits, (choice, judges, share) = Limits(top_k, threshold), self._last_judges
         if choice != cross_encoder:
-            judges, share = open_judges(cross_encoder or False), _STOCK_SHARE if is_stock(cross_encoder) else 1
+            judges = open_judges(cross_encoder or False, self._model)
+            share = _STOCK_SHARE if is_stock(cross_encoder) else 1
             self._last_judges = cross_encoder, judges, share
         self._check_model()
         engine, snapshot = Engine(self._model, judges, limits, share), self._table.snapshot

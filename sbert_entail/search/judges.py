@@ -13,7 +13,8 @@ import numpy as np
 from sbert_entail import ready_made
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.labels import CONTRADICTION, LABELS
-from sbert_entail.core.protocols import PairJudge
+from sbert_entail.core.protocols import Encoder, PairJudge
+from sbert_entail.core.tokens import TextChecker
 from sbert_entail.runtime.opening import is_judge, open_judge
 from sbert_entail.search.long_texts import Comparison
 from sbert_entail.search.relations import Relation
@@ -63,13 +64,27 @@ class Judges:
             return judge
 
 
-def open_judges(choice: JudgeChoice) -> Judges | None:
-    """``True`` or ``None`` is the small ready-made judge and then the large one. ``False`` is no judge."""
+def open_judges(choice: JudgeChoice, model: Encoder | None = None) -> Judges | None:
+    """``True`` or ``None`` is the usual judges for these embeddings. ``False`` is no judge."""
     if choice is None or choice is True:
-        return Judges(ready_made.DEFAULT, ready_made.LARGE)
+        return Judges(*usual_judges(model))
     if choice is False or isinstance(choice, Judges):
         return choice or None
     return Judges(_open(choice))
+
+
+def usual_judges(model: Encoder | None) -> list[str]:
+    """The multilingual judge for multilingual embeddings. Otherwise the small one, and then the large."""
+    checker = None if model is None else model.text_checker()
+    return [ready_made.MULTILINGUAL] if checker and checker.is_multilingual else [ready_made.DEFAULT, ready_made.LARGE]
+
+
+def strictest_checker(model: Encoder, judges: Judges | None) -> TextChecker | None:
+    """That of the embeddings, unless only the judge is limited to English."""
+    own = model.text_checker()
+    if judges and not (own and own.reads_only_english) and (ask := getattr(judges.first, "text_checker", None)):
+        return ask() if ask().reads_only_english else own
+    return own
 
 
 def _open(judge: JudgeOrName) -> PairJudge:

@@ -1,4 +1,4 @@
-"""What follows from a model's not knowing some characters, such as emoji or another script."""
+"""What follows from a model's not knowing a language, or some characters such as emoji."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ _MOST_UNKNOWN_LETTERS = 0.2
 
 
 def count_unreadable(checker: TextChecker | None, statements: Sequence[Statement]) -> int:
-    """How many texts have many letters that the model does not know, or differ from another only in those."""
-    foreign = list({one.in_context: one for one in statements if not one.text.isascii()}.values())
-    unreadable, alike = set(), defaultdict(set)
-    for statement, unread in zip(
-        foreign, checker.unread([one.text for one in foreign]) if checker else (), strict=False
-    ):
+    """How many texts are in another language, have many unknown letters, or differ from another only in those."""
+    if checker is None:
+        return 0
+    unreadable, alike = {one.in_context for one in statements if checker.is_foreign(one.text)}, defaultdict(set)
+    accented = list({one.in_context: one for one in statements if not one.text.isascii()}.values())
+    for statement, unread in zip(accented, checker.unread([one.text for one in accented]), strict=True):
         rest = statement.text
         for piece in unread.pieces:
             rest = rest.replace(piece, "")

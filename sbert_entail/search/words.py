@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from sbert_entail.core.languages import words_of
+
 Key = TypeVar("Key", bound=Hashable)
 
 # A word that more texts than this have is too common to shortlist by.
@@ -29,7 +31,7 @@ def words(text: str) -> set[str]:
     >>> sorted(words("Refunds: we refunded 1,200 to motor2."))
     ['1200', '2', 'motor', 'refun', 'to', 'we']
     """
-    found = _WORD.findall(text.casefold())
+    found = words_of(text.casefold(), _WORD)
     return {word.replace(",", "") if word[0].isdigit() else word[:_STEM_LENGTH].rstrip("s") or word for word in found}
 
 

@@ -26,8 +26,9 @@ from shipped.answers.labelled import Answer, RememberingJudge, chats, ragtruth
 
 # Each feature, and whether it may count for (1) or against (-1) support. The features overlap, and a free fit on so
 # few answers gives some of them a sign that holds nowhere else.
-SUPPORT_SIGNS = {"wide": 1, "narrow": 1, "better": 1, "wide against": -1, "narrow against": -1, "length": 1}
-SUPPORT_SIGNS |= {"new words": -1, "share of new word pairs": -1, "new names": -1}
+READING_SIGNS = {"wide": 1, "narrow": 1, "better": 1, "wide against": -1, "narrow against": -1}
+# The multilingual judge does without these, since a claim shares no words with a source in another language.
+WORD_SIGNS = {"length": 1, "new words": -1, "share of new word pairs": -1, "new names": -1}
 # The small judge may pass this share of the unsupported claims by itself, and fail this share of the supported ones.
 MISSED, FALSE_ALARMS = 0.07, 0.004
 
@@ -43,7 +44,7 @@ class ReadClaim:
 
 
 def read_claims(answer: Answer, judge: RememberingJudge) -> list[ReadClaim]:
-    checker = Checker(None, judge, None)
+    checker = Checker(judge.name if judge.name == ready_made.MULTILINGUAL else None, judge, None)
     verdicts, corpus = Verdicts(checker.judges), corpus_of(numbered_sources(answer.sources))
     cases = list(filter(None, checker.cases(as_parts(answer.text, answer.question), corpus, answer.question, verdicts)))
     claims = []
@@ -68,12 +69,12 @@ def regression(features: list[dict[str, float]], labels: list[bool], signs: dict
     return {name: weight for name, weight in zip((*signs, "bias"), weights, strict=True) if weight}
 
 
-def fit(answers: list[Answer], claims: list[list[ReadClaim]]) -> Weights:
+def fit(answers: list[Answer], claims: list[list[ReadClaim]], signs: dict[str, int]) -> Weights:
     # A chat's faulty versions repeat its other sentences, which count once.
     distinct = list(
         {(one.text, one.is_supported): one for own in claims for one in own if not one.is_ruled_out}.values()
     )
-    support = regression([one.features for one in distinct], [one.is_supported for one in distinct], SUPPORT_SIGNS)
+    support = regression([one.features for one in distinct], [one.is_supported for one in distinct], signs)
     supports = [
         [0.01 if one.is_ruled_out else weighed(one.features, support) for one in own] or [1.0] for own in claims
     ]
@@ -108,7 +109,8 @@ def main() -> None:
         RememberingJudge(options.judge, options.runs),
         [*chats("dev"), *ragtruth(options.data, "dev", options.documents)],
     )
-    weights = fit(answers, [read_claims(answer, judge) for answer in tqdm(answers, unit=" answers", disable=None)])
+    claims = [read_claims(answer, judge) for answer in tqdm(answers, unit=" answers", disable=None)]
+    weights = fit(answers, claims, READING_SIGNS | ({} if options.judge == ready_made.MULTILINGUAL else WORD_SIGNS))
     text = json.dumps(asdict(weights), indent=1)
     (ready_made.ReadyMade("judge", options.judge).folder / "claims.json").write_text(text + "\n", encoding="utf-8")
     print(text)

@@ -66,6 +66,7 @@ class RememberingJudge:
     def __init__(self, name: str, folder: Path) -> None:
         self._judge = Judge(name)
         self.name, self.settings, self.labels = name, self._judge.settings, self._judge.labels
+        self.text_checker = self._judge.text_checker
         folder.mkdir(parents=True, exist_ok=True)
         self._file = sqlite3.connect(folder / f"readings-{self._judge.fingerprint()}.db", timeout=60)
         self._file.execute("CREATE TABLE IF NOT EXISTS readings (pair TEXT PRIMARY KEY, probabilities BLOB)")

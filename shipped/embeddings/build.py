@@ -20,7 +20,7 @@ from sbert_entail.data.pairs import NamedPairs, read_named
 from sbert_entail.data.sources import Request
 from sbert_entail.model.card import FACTS_FILE, write_card
 from sbert_entail.model.entailment_model import projection_of
-from sbert_entail.ready_made import WEIGHTS_FILE, ReadyMade
+from sbert_entail.ready_made import DEFAULT, WEIGHTS_FILE, ReadyMade
 from sbert_entail.training.adapter import add_adapter, apply_adapter, remove_adapter
 from sbert_entail.training.mixture import Mixture
 from sbert_entail.training.output import Run
@@ -132,11 +132,11 @@ def last_passes(start: Path, data: Path, runs: Path) -> EntailmentModel:
     return model
 
 
-def write_model_card() -> None:
-    model = EntailmentModel.pretrained()
+def write_model_card(name: str = DEFAULT) -> None:
+    model = EntailmentModel(name, device="cpu")
     with tempfile.TemporaryDirectory() as folder:
-        write_card(model, model.head, Path(folder), replaces=Path(folder), load_as=None)
-        shutil.copy(Path(folder, "README.md"), ROOT / "model_cards" / "ready-made.md")
+        write_card(model, model.head, Path(folder), replaces=Path(folder), load_as=None if name == DEFAULT else name)
+        shutil.copy(Path(folder, "README.md"), ROOT / "model_cards" / f"{name}.md")
 
 
 if __name__ == "__main__":

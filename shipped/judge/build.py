@@ -66,7 +66,7 @@ class Build:
 
     def _parts(self, plan: Mapping[str, Any], file: Path) -> dict[str, list[Pair]]:
         if not file.exists():
-            parts = mixture(self.data, plan["sizes"], plan["seed"])
+            parts = mixture(self.data, plan["sizes"], plan["seed"], convert_units=self.plan.get("convert_units", True))
             for name in plan.get("vetted", ()):
                 agreement = (self._stock.opinions(parts[name]).exp() * _admitted(parts[name])).sum(dim=1)
                 parts[name] = list(itertools.compress(parts[name], agreement >= SURE))
@@ -118,7 +118,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="where pairs and checkpoints go")
     parser.add_argument("--start", type=Path, help="the small judge's weights after its everyday passes, to skip those")
-    parser.add_argument("--float32", action="store_true", help="faster on a processor without bfloat16")
+    parser.add_argument("--dtype", choices=("bfloat16", "float32", "int8"), default="bfloat16", help="of the products")
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     for name in (__name__, "shipped"):
@@ -127,6 +127,5 @@ if __name__ == "__main__":
     start = load_file(options.start) if options.start else {}
     if plan.get("everyday") and not start:
         start = train_everyday(plan["base"]["model"], plan["base"]["revision"], options.data, runs)
-    dtype = torch.float32 if options.float32 else torch.bfloat16
-    build = Build(plan, options.data, runs, PLANS[LARGE]["base"], _file_of(LARGE), dtype)
+    build = Build(plan, options.data, runs, PLANS[LARGE]["base"], _file_of(LARGE), getattr(torch, options.dtype))
     build.write(start, held_out(options.data, _CALIBRATION_PAIRS), _file_of(options.judge))

@@ -13,6 +13,7 @@ from sbert_entail.runtime.quantities import in_same_units
 from sbert_entail.training.replay import Pair, families
 from shipped.answers import pairs as answers
 from shipped.edits.lexicon import GENERAL, OPPOSITE, RIVAL, SYNONYM
+from shipped.languages import pairs as languages
 from shipped.manuals import pairs as manuals
 from shipped.memories import pairs as memories
 from shipped.pairs import grounded, neighbours, passages, relations, roles, values, words
@@ -24,10 +25,10 @@ HELD_OUT = 400
 RUN_OF_ROWS = 4
 
 
-def mixture(data: Path, sizes: Mapping[str, int], seed: int) -> dict[str, list[Pair]]:
+def mixture(data: Path, sizes: Mapping[str, int], seed: int, *, convert_units: bool = True) -> dict[str, list[Pair]]:
     """Up to ``sizes[name]`` pairs of each part, as the judge will see them."""
-    parts = parts_of(data, random.Random(seed))
-    return {name: _as_read(itertools.islice(parts[name](), size)) for name, size in sizes.items()}
+    parts, as_read = parts_of(data, random.Random(seed)), _as_read if convert_units else list
+    return {name: as_read(itertools.islice(parts[name](), size)) for name, size in sizes.items()}
 
 
 def held_out(data: Path, size: int) -> dict[str, list[Pair]]:
@@ -107,6 +108,9 @@ def parts_of(data: Path, generator: random.Random) -> dict[str, Callable[[], Ite
         "written passages": lambda: respelled(shuffled(pair for one in documents for pair in one.pairs())),
         "manuals": lambda: shuffled(_with_conflicts_turned(map(Pair._make, manuals.training_pairs()))),
         "memories": lambda: map(Pair._make, memories.training_pairs(seed=generator.getrandbits(32))),
+        "memory slots": memories.slot_pairs,
+        "translated memories": lambda: itertools.chain.from_iterable(languages.training_groups()),
+        "translated and unrelated": languages.unrelated,
         "answers": lambda: shuffled(Pair(*pair) for seed in range(2) for pair in answers.training_pairs(seed)),
         "composed passages": lambda: respelled(passages.composed(facts, generator)),
         "misattributed": lambda: together(list(passages.misattributed(one, generator)) for one in documents),

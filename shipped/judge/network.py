@@ -7,12 +7,15 @@ once, each weight is also kept as the backward pass reads it, and the last layer
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm, linear
 from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
+
+from sbert_entail.training.int8 import Int8Linear
 
 LONGEST = 512
 
@@ -44,6 +47,12 @@ class Network(nn.Module):
         for layer in self.layers:
             states = layer(states, padding, only_first=layer is self.layers[-1])
         return self.classifier(gelu(self.pooler(states[:, 0].float())))
+
+    def use_int8(self) -> None:
+        """Round the frozen products to 8 bits. On a processor without bfloat16, that is twice as fast as float32."""
+        for module in self.layers.modules():
+            if isinstance(module, _Linear):
+                module.frozen = Int8Linear(module.weight, module.bias)
 
     def adapter(self) -> dict[str, Tensor]:
         """The adapter's own tensors, under the names that shipped weights have."""
@@ -103,13 +112,14 @@ class _Linear(nn.Module):
         self.name, self.rank = name, rank
         self.weight, self.bias = base.weight.data.to(dtype), base.bias.data.to(dtype)
         self.transposed = self.weight.T.contiguous()
+        self.frozen: Callable[[Tensor], Tensor] = lambda rows: _FrozenProduct.apply(rows, self)
         if rank:
             self.up = nn.Parameter(torch.zeros(base.out_features, rank))
             self.down = nn.Parameter(torch.empty(rank, base.in_features).uniform_(-1, 1) / math.sqrt(base.in_features))
 
     def forward(self, states: Tensor) -> Tensor:
         rows = states.flatten(0, -2)
-        result = _FrozenProduct.apply(rows, self)
+        result = self.frozen(rows)
         if self.rank:
             result = result.addmm_(linear(rows, self.down.to(rows.dtype)), self.up.to(rows.dtype).T)
         return result.unflatten(0, states.shape[:-1])

@@ -24,7 +24,10 @@ def open_reader(base: Mapping[str, str], weights: Weights, rank: int, dtype: tor
     model = _with_weights(base, weights)
     names = [name.lower() for _, name in sorted(model.config.id2label.items())]
     tokenizer = AutoTokenizer.from_pretrained(base["model"], revision=base["revision"])
-    return Reader(Network(model, rank, dtype), tokenizer, [names.index(label) for label in LABELS])
+    network = Network(model, rank, torch.float32 if dtype == torch.int8 else dtype)
+    if dtype == torch.int8:
+        network.use_int8()
+    return Reader(network, tokenizer, [names.index(label) for label in LABELS])
 
 
 def joined(first: Weights, second: Weights) -> Weights:

@@ -13,9 +13,9 @@ from pathlib import Path
 from sbert_entail.core.labels import CONTRADICTION, ENTAILMENT, NEUTRAL
 from sbert_entail.training.replay import Pair
 
-_FOLDER = Path(__file__).parent
+_FOLDER, _FILES = Path(__file__).parent, ("life.txt", "projects.txt", "events.txt")
 # The label with the anchor as the premise, and with the anchor as the hypothesis.
-_KINDS = {
+KINDS = {
     "same": (ENTAILMENT, ENTAILMENT),
     "less": (ENTAILMENT, NEUTRAL),
     "more": (NEUTRAL, ENTAILMENT),
@@ -35,7 +35,7 @@ Family = dict[str, list[str]]
 def training_pairs(*, held_out: bool = False, seed: int = 0) -> list[Pair]:
     """The pairs to train on, or those of the few held-out families. They are shuffled, so a slice is a fair sample."""
     generator = random.Random(seed)
-    life, projects, events = (_families(name, held_out) for name in ("life.txt", "projects.txt", "events.txt"))
+    life, projects, events = (_families(name, held_out) for name in _FILES)
     pairs = [pair for family in life + projects + events for pair in _within(family, generator)]
     pairs += [pair for family in life + events for pair in _someone_else(family, generator)]
     pairs += _two_facts(life + projects, generator)
@@ -58,9 +58,19 @@ def slot_pairs(seed: int = 0) -> list[Pair]:
         if own is not slots[0] and own is not other:  # Moves are the most often misread, so only the rest are sampled.
             events = generator.sample(events, min(1, len(events)))
         for event, state in itertools.product(events, states):
-            pairs += _both_ways(state, event, _KINDS["ends" if own is other else "aside"], generator)
+            pairs += _both_ways(state, event, KINDS["ends" if own is other else "aside"], generator)
     generator.shuffle(pairs)
     return pairs
+
+
+def all_families() -> list[Family]:
+    """Those that may be trained on."""
+    return [family for name in _FILES for family in _families(name, held_out=False)]
+
+
+def as_memory(line: str) -> str:
+    """A written line as it is stored, with no subject."""
+    return _with_subject(line, "")
 
 
 def _blocks(name: str) -> list[list[str]]:
@@ -70,7 +80,7 @@ def _blocks(name: str) -> list[list[str]]:
 def _families(name: str, held_out: bool) -> list[Family]:
     families = []
     for anchor, *lines in _blocks(name):
-        family: Family = {"anchor": [anchor], **{kind: [] for kind in _KINDS}}
+        family: Family = {"anchor": [anchor], **{kind: [] for kind in KINDS}}
         for kind, _, text in (line.partition(": ") for line in lines):
             family[kind].append(text)
         if (zlib.crc32(anchor.encode()) % _ONE_HELD_OUT_IN == 0) == held_out:
@@ -81,13 +91,13 @@ def _families(name: str, held_out: bool) -> list[Family]:
 def _within(family: Family, generator: random.Random) -> Iterator[Pair]:
     """Each line with the anchor, each change with a rewording too, and a fuller wording with a change."""
     [anchor] = family["anchor"]
-    for kind, labels in _KINDS.items():
+    for kind, labels in KINDS.items():
         for text in family[kind]:
             yield from _both_ways(anchor, text, labels, generator)
             if kind in ("ends", "also", "aside", "more") and family["same"]:
                 yield generator.choice(_both_ways(generator.choice(family["same"]), text, labels, generator))
     for fuller, change in itertools.product(family["more"], family["ends"]):
-        yield generator.choice(_both_ways(fuller, change, _KINDS["ends"], generator))
+        yield generator.choice(_both_ways(fuller, change, KINDS["ends"], generator))
 
 
 def _someone_else(family: Family, generator: random.Random) -> Iterator[Pair]:
@@ -113,8 +123,8 @@ def _two_facts(families: list[Family], generator: random.Random) -> Iterator[Pai
         if _lacks_subject(halves[0]) != _lacks_subject(halves[1]) or "'s " in (halves[0][:3], halves[1][:3]):
             continue
         line = generator.choice([" and ", " and ", ", ", "; "] if _lacks_subject(anchor) else ["; ", ". "]).join(halves)
-        yield from _both_ways(line, generator.choice(halves), _KINDS["less"], generator)
-        yield generator.choice(_both_ways(line, generator.choice(changes), _KINDS["ends"], generator))
+        yield from _both_ways(line, generator.choice(halves), KINDS["less"], generator)
+        yield generator.choice(_both_ways(line, generator.choice(changes), KINDS["ends"], generator))
 
 
 def _unrelated(life: list[Family], projects: list[Family], generator: random.Random) -> Iterator[Pair]:
@@ -123,13 +133,13 @@ def _unrelated(life: list[Family], projects: list[Family], generator: random.Ran
         stays, changes = generator.sample(families, 2)
         if changes["ends"]:
             event = generator.choice(changes["ends"])
-            yield generator.choice(_both_ways(stays["anchor"][0], event, _KINDS["aside"], generator))
+            yield generator.choice(_both_ways(stays["anchor"][0], event, KINDS["aside"], generator))
 
 
 def _episodes(generator: random.Random) -> Iterator[Pair]:
     for group in _blocks("episodes.txt"):
         for first, second in itertools.combinations(group, 2):
-            yield generator.choice(_both_ways(first, second, _KINDS["aside"], generator))
+            yield generator.choice(_both_ways(first, second, KINDS["aside"], generator))
 
 
 def _world(generator: random.Random, rounds: int = 4) -> Iterator[Pair]:

@@ -40,7 +40,7 @@ def make_judge(encoder, model_type, **settings):
         model_type,
         vocab_size=len(parts.VOCABULARY),
         max_position_embeddings=34,
-        pad_token_id=0,
+        pad_token_id=int(model_type == "mpnet"),  # Its code takes the id to be 1.
         initializer_range=0.2,
         id2label=dict(enumerate(["neutral", "contradiction", "entailment"])),
         **sizes | settings,
@@ -56,7 +56,9 @@ def make_judge(encoder, model_type, **settings):
     return model_type
 
 
-@pytest.mark.parametrize(("model_type", "settings"), [("bert", {}), ("roberta", {}), ("deberta-v2", DEBERTA)])
+@pytest.mark.parametrize(
+    ("model_type", "settings"), [("bert", {}), ("roberta", {}), ("mpnet", {}), ("deberta-v2", DEBERTA)]
+)
 def test_a_known_architecture_is_exact_in_float32_and_close_in_int8(encoder, model_type, settings):
     original = TorchBackend(make_judge(encoder, model_type, **settings))
     expected = Judge(original.model).predict_proba(parts.PAIRS)

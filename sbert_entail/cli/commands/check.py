@@ -103,7 +103,8 @@ def check(options: Options, results: TextIO) -> None:
 def _checker(options: Options) -> Checker:
     from sbert_entail.claims.checking import Checker
 
-    return Checker(load_model(options), load_judges(options), options.threshold)
+    model = load_model(options)
+    return Checker(model, load_judges(options, model), options.threshold)
 
 
 def _check_table(file: File, sources: NumberedSources | None, options: Options, results: TextIO) -> None:

@@ -85,6 +85,8 @@ def _remember(store: FactStore, options: Options, results: TextIO) -> None:
                 fate = "retired" if one.id in outcome.retired else "kept"
                 line = f"  {fate:<7} {one.id}: {one.text}  ({one.relation}, {one.probability:.2f})"
                 print(printable(line), file=results)
+            if outcome.message:
+                print(f"  {outcome.message}", file=results)
     if options.json:
         print_json({"outcomes": outcomes}, results)
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.util
-from typing import Any
 
 import click
 
-from sbert_entail.cli.models import load_judges, load_model
+from sbert_entail.cli.models import load_judges
 from sbert_entail.cli.options import judge_model_option, model_option, namespace_option
 from sbert_entail.cli.parsing import Options
 from sbert_entail.cli.paths import INPUT
@@ -27,19 +26,14 @@ def mcp(store: str, **flags: str | None) -> None:
     if importlib.util.find_spec("mcp") is None:
         raise ImportError("The MCP server needs the extra `mcp`. Install it with `pip install 'mcp>=2.4'`.")
 
-    from sbert_entail.claims.checking import check_claims
     from sbert_entail.mcp_server import build_server
 
     options = Options(**flags, device=None, revision=None)
     with open_fact_store(store, Options(namespace=options.namespace), create=True):
         pass  # This loads no model, and reports at once a store that cannot be used.
 
-    @functools.cache
-    def models() -> dict[str, Any]:
-        return {"model": load_model(options) if options.model else None, "judge": load_judges(options)}
-
     with contextlib.ExitStack() as stack:
         build_server(
             lambda: stack.enter_context(open_fact_store(store, options, create=True)),
-            lambda answer, sources, question: check_claims(answer, sources, question, **models()),
+            functools.cache(lambda model: load_judges(options, model)),
         ).run()

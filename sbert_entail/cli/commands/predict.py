@@ -49,7 +49,7 @@ def predict(options: Options, results: TextIO) -> None:
     """Label one pair, a file of pairs, or standard input.
 
     The judge answers unless --model names embeddings, and the output says which did. `--model ready-made` is the
-    ready-made embeddings, which are faster and rougher, and `--model ready-made-large` is the large judge.
+    ready-made embeddings, which are faster and rougher. With --judge, a ready-made name stands for its judge.
     """
     kind = _output_kind(options)
     is_pair = len(options.texts) == 2
