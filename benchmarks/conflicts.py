@@ -1,4 +1,4 @@
-"""How well, and how fast, conflicts are found with the default settings, beside the peer of conflicts_peer.py.
+"""How well, and how fast, conflicts are found with the default settings, beside the peer of support/conflicts_peer.py.
 
 Name the parts to run. Each updates its own entry in results/conflicts.json. Times are CPU times.
 """
@@ -11,7 +11,6 @@ import json
 import random
 import resource
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -19,15 +18,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import ROOT, measure, parser, read_set, write_result
-from conflicts_peer import FLOOR, Peer, Rows, models
 
+from benchmarks.common import ROOT, measure, parser, read_set, write_result
+from benchmarks.support.conflicts_peer import FLOOR, Peer, Rows, models
 from sbert_entail import FactStore, OnnxEntailmentModel
 from sbert_entail.data.statements import read_sources
 from sbert_entail.lint.cache import Cache
 from sbert_entail.search.judges import open_judges
-
-sys.path.append(str(ROOT))
 from shipped.manuals.families import read_families
 from shipped.manuals.fetch import manual_folder, names
 

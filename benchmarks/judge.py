@@ -40,7 +40,7 @@ def ready_made(name: str) -> Predict:
 
 
 def stock_base(name: str) -> Predict:
-    reader = open_reader(ReadyMade("judge", name).base, {}, 0, torch.bfloat16)
+    reader = open_reader(ReadyMade("judge", name).base, {}, 0, torch.int8)
     return lambda pairs: reader.opinions(pairs).exp().numpy()
 
 

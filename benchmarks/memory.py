@@ -6,7 +6,6 @@ import argparse
 import collections
 import contextlib
 import csv
-import gzip
 import json
 import multiprocessing
 import random
@@ -14,13 +13,14 @@ import sqlite3
 import tempfile
 import time
 import zlib
+from collections.abc import Collection
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from common import ROOT, parser, write_result
-
-from sbert_entail import FactStore
+from benchmarks.common import ROOT, parser, read_set, write_result
+from sbert_entail import FactStore, Judge, OnnxEntailmentModel
+from sbert_entail.search.judges import Judges
 
 PEER_ENCODER, PEER_JUDGE = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-deberta-v3-base"
 PEER_CANDIDATES = 10
@@ -29,13 +29,18 @@ CITIES = ["Bergen", "Quito", "Perth", "Lagos", "Kyoto", "Boston", "Naples", "Han
 
 
 def terse(options: argparse.Namespace) -> dict[str, Any]:
+    return terse_cases(ROOT / "benchmarks" / "data" / f"memories-{split(options)}.tsv", None, show=options.dev)
+
+
+def terse_cases(file: Path, model: str | None, *, show: bool, leave_out: Collection[str] = ()) -> dict[str, Any]:
     """Each case has a namespace with the background and its own stored facts. Only the first of those may retire."""
-    with (ROOT / "benchmarks" / "data" / f"memories-{split(options)}.tsv").open(encoding="utf-8") as stream:
-        rows = list(csv.DictReader(stream, delimiter="\t"))
+    with file.open(encoding="utf-8") as stream:
+        table = csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE)
+        rows = [row for row in table if row["kind"] not in leave_out]
     background = [row["text"] for row in rows if row["kind"] == "background"]
     cases = [row for row in rows if row["kind"] != "background"]
     right, harmful = collections.defaultdict(list), 0
-    with FactStore() as store:
+    with FactStore(model=model) as store:
         for number, case in enumerate(cases):
             memory = store.namespace(str(number))
             ids = memory.add([case["stored"], *filter(None, [case["also_stored"]]), *background])
@@ -45,7 +50,7 @@ def terse(options: argparse.Namespace) -> dict[str, Any]:
             right[case["kind"]].append(is_right)
             is_dropped = outcome.action == "known" and case["action"] != "known"
             harmful += is_dropped or not set(outcome.retired) <= set(may_retire)
-            if options.dev and not is_right:
+            if show and not is_right:
                 print(case["action"], "|", case["stored"], "|", case["text"], "|", described(outcome))
     return {
         "cases": len(cases),
@@ -172,9 +177,6 @@ def kills(options: argparse.Namespace) -> dict[str, Any]:
 
 def loaded_models() -> dict[str, Any]:
     """Loaded before the writers fork, so that they spend their lives writing. One thread is safe to fork."""
-    from sbert_entail import Judge, OnnxEntailmentModel
-    from sbert_entail.search.judges import Judges
-
     return {"model": OnnxEntailmentModel.pretrained(), "judge": Judges(Judge(), Judge("ready-made-large"))}
 
 
@@ -186,8 +188,7 @@ def write(path: Path, models: dict[str, Any], pipe: Connection) -> None:
 
 
 def read(options: argparse.Namespace, name: str) -> list[dict[str, Any]]:
-    with gzip.open(options.data / "memories" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as stream:
-        return list(map(json.loads, stream))
+    return read_set(options.data, f"memories/{name}")
 
 
 def split(options: argparse.Namespace) -> str:
@@ -208,7 +209,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (terse, updates, locomo, speed, kills)}
     arguments = parser(__doc__)
     arguments.add_argument("part", choices=parts)
-    arguments.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds memories/")
+    arguments.add_argument("--data", type=Path, help="a folder with memories/")
     arguments.add_argument("--dev", action="store_true", help="use the dev split, and print the mistakes")
     arguments.add_argument("--chains", type=int, default=10_000, help="updates: facts, each with its successors")
     arguments.add_argument("--speakers", type=int, default=100, help="locomo: speakers, each with all their memories")

@@ -1,7 +1,7 @@
 """The start, speed and memory of the models on ONNX Runtime, beside the stock libraries; and agreement with torch.
 
-python benchmarks/runtime.py speed --mnli FOLDER
-python benchmarks/runtime.py agreement --mnli FOLDER
+python -m benchmarks.runtime speed --mnli FOLDER
+python -m benchmarks.runtime agreement --mnli FOLDER
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from common import measure, parser, write_result
 
+from benchmarks.common import measure, parser, write_result
 from sbert_entail import Judge, OnnxEntailmentModel, load_pairs
 from sbert_entail.ready_made import LARGE, ReadyMade
 from sbert_entail.runtime.session import usable_cores

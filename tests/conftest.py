@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sbert_entail.ready_made import LARGE, ReadyMade, available
+from sbert_entail.ready_made import DEFAULT, LARGE, MULTILINGUAL, ReadyMade
 from sbert_entail.runtime.judge import Judge
 from sbert_entail.runtime.onnx_model import OnnxEntailmentModel
 from tests import outside, parts
@@ -80,10 +80,18 @@ def onnx_model():
 
 @pytest.fixture(scope="session")
 def judge():
-    """The small judge. Stores and checks ask the large one too, so every ready-made judge stays in this run's cache."""
-    for model in available("judge"):
-        outside.put_in_cache(model)
+    """The small judge. Stores and checks ask the large one too, so both stay in this run's cache."""
+    for name in (DEFAULT, LARGE):
+        outside.put_in_cache(ReadyMade("judge", name))
     return Judge()
+
+
+@pytest.fixture(scope="session")
+def multilingual():
+    """The name of the multilingual embeddings and judge, which stay in this run's cache."""
+    for kind in ("embeddings", "judge"):
+        outside.put_in_cache(ReadyMade(kind, MULTILINGUAL))
+    return MULTILINGUAL
 
 
 @pytest.fixture(scope="session")

@@ -35,7 +35,7 @@ if __name__ == "__main__":
     from sbert_entail import ready_made
     from tests import outside
 
-    for about in (model.base for model in ready_made.available()):
+    for about in (model.base for model in ready_made.BY_DEFAULT):
         HUB.publish(about["model"], files := files_in(outside.download(about["model"], about["revision"])))
         HUB.repos["models", about["model"]].commits[about["revision"]] = files
     for path in map(Path, sys.argv[1:] or NOTEBOOKS):

@@ -69,7 +69,9 @@ def run_command(words, cli):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: str(page.relative_to(parts.ROOT)))
-def test_examples_run(page, world, cli, hub, real_base):
+def test_examples_run(page, world, cli, hub, real_base, request):
+    if page.name == "languages.md":
+        request.getfixturevalue("multilingual")
     if page == parts.ROOT / "README.md":  # It shows what a trained model predicts, so it trains the real encoder.
         hub.repos["models", real_base["model"]].commit(files_in(real_base["folder"]))
     names = {}

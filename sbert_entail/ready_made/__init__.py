@@ -70,15 +70,20 @@ class ReadyMade:
             return hub.fetch(self.base["model"], _BASE_FILES[self.kind], self.base["revision"], **access)
         except HubError as error:
             smaller = f' Or choose the {self.kind} "{DEFAULT}" alone.' if self.name == LARGE else ""
+            command = "sbert-entail download" + f" --only {self.folder.name}" * (self not in BY_DEFAULT)
             raise HubError(
                 f"On first use, {self} must download its base model {self.base['model']}, and the Hugging Face Hub "
-                "could not be reached. Try again with a connection, or run `sbert-entail download` on a machine that "
+                f"could not be reached. Try again with a connection, or run `{command}` on a machine that "
                 f"has one and copy its HF_HOME folder here.{smaller}"
             ) from error
 
 
 # What users give for a model: the name of a ready-made one, a folder or a Hub id.
 ModelName = str | os.PathLike[str] | ReadyMade
+
+
+# What stores, scans and checks use unless they are given a name.
+BY_DEFAULT = (ReadyMade("embeddings"), ReadyMade("judge"), ReadyMade("judge", LARGE))
 
 
 def available(kind: Kind | None = None) -> list[ReadyMade]:

@@ -73,7 +73,8 @@ class _WithGradient(torch.autograd.Function):
 
 class _Product:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self._levels, self._scales = _round(weight.contiguous().numpy())
+        levels, self._scales = _round(weight.contiguous().numpy())
+        self._levels = torch.from_numpy(levels.T.copy())
         self._bias = np.zeros(len(weight), np.float32) if bias is None else bias.detach().numpy()
 
     def __call__(self, states: Tensor) -> Tensor:
@@ -81,7 +82,7 @@ class _Product:
         result = torch.empty(*states.shape[:-1], len(self._bias))
         # The sums are written where the result will be, since more memory would not fit in the processor's cache.
         sums = result.flatten(0, -2).view(torch.int32)
-        torch._int_mm(torch.from_numpy(levels), torch.from_numpy(self._levels).T, out=sums)
+        torch._int_mm(torch.from_numpy(levels), self._levels, out=sums)
         _rescale(sums.numpy(), scales, self._scales, self._bias)
         return result
 

@@ -52,12 +52,15 @@ def chats(split: str) -> Iterator[Answer]:
         page, _, question = heading.partition(": ")
         manual, _, file = page.partition("/")
         if manual in names(split):
-            sources = _read(manual_folder(manual) / file)
-            yield Answer("chat", _FAULT.sub(r"\1", written), sources, question, [])
-            for fault in _FAULT.finditer(written):
-                before, after = (_FAULT.sub(r"\1", side) for side in (written[: fault.start()], written[fault.end() :]))
-                place = (len(before), len(before) + len(fault[2]))
-                yield Answer("chat", before + fault[2] + after, sources, question, [place])
+            yield from with_and_without_faults(written, _read(manual_folder(manual) / file), question)
+
+
+def with_and_without_faults(written: str, sources: Sequence[str | Document], question: str) -> Iterator[Answer]:
+    """``<<right|wrong>>`` marks each fault."""
+    yield Answer("chat", _FAULT.sub(r"\1", written), sources, question, [])
+    for fault in _FAULT.finditer(written):
+        before, after = (_FAULT.sub(r"\1", side) for side in (written[: fault.start()], written[fault.end() :]))
+        yield Answer("chat", before + fault[2] + after, sources, question, [(len(before), len(before) + len(fault[2]))])
 
 
 class RememberingJudge:

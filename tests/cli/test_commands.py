@@ -57,7 +57,7 @@ def test_one_pair(cli, saved, trained):
         ([], "judge ready-made"),
         (["--judge"], "judge ready-made"),
         (["--judge", "--model", "ready-made"], "judge ready-made"),
-        (["--model", "ready-made-large"], "judge ready-made-large"),
+        (["--judge", "--model", "ready-made-large"], "judge ready-made-large"),
         (["--model", "ready-made"], "embeddings ready-made"),
     ],
 )

@@ -129,9 +129,9 @@ def test_a_named_model_and_an_index_give_the_default_results(cli, onnx_model):
     assert "a.md:3" in cli("search", "index", OPEN, *SMALL).out
 
 
-@pytest.mark.parametrize("flag", ["--model", "--judge-model"])
-def test_the_large_judge_is_chosen_by_name(cli, large_judge, flag):
-    (answer,) = cli("search", write("a.txt", LOCKED), OPEN, flag, "ready-made-large", "--json").json["results"]
+def test_the_large_judge_is_chosen_by_name(cli, large_judge):
+    flags = ("--judge-model", "ready-made-large", "--json")
+    (answer,) = cli("search", write("a.txt", LOCKED), OPEN, *flags).json["results"]
     assert [hit["judge"] for hit in answer["hits"]] == ["ready-made-large"]
 
 

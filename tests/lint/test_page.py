@@ -60,3 +60,16 @@ def test_only_a_complete_scan_looks_clean(tab):
     assert tab.locator(".good").count() == 0
     assert "7 pairs unread" in tab.inner_text(".gaps")
     assert "scan.pdf was skipped" in tab.inner_text(".gaps")
+
+
+def test_right_to_left_text_starts_at_the_right(tab):
+    pair = Pair(Statement(1, "المتجر مفتوح."), Statement(2, "The shop is shut."), 0.9)
+    tab.set_viewport_size({"width": 1000, "height": 700})
+    show(tab, Results([Places({}).finding(pair)]))
+    gaps = tab.locator(".statement").evaluate_all("""statements => statements.map(one => {
+        const text = document.createRange();
+        text.selectNodeContents(one);
+        const [inner, outer] = [text, one].map(part => part.getBoundingClientRect());
+        return inner.left - outer.left > outer.right - inner.right;
+    })""")
+    assert gaps == [True, False]

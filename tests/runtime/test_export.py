@@ -52,7 +52,8 @@ def make_judge(encoder, model_type, **settings):
             parameter.data += 0.1 * torch.randn_like(parameter)
     model.save_pretrained(model_type)
     inputs = BertTokenizer.model_input_names  # Unless they are saved, transformers 5.5 gives RoBERTa no token types.
-    BertTokenizer.from_pretrained(encoder, model_input_names=inputs).save_pretrained(model_type)
+    unknown = "[MASK]" if model_type == "mpnet" else "[UNK]"  # MPNet takes the id of [UNK] for padding.
+    BertTokenizer.from_pretrained(encoder, model_input_names=inputs, unk_token=unknown).save_pretrained(model_type)
     return model_type
 
 

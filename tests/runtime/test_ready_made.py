@@ -129,7 +129,7 @@ def test_a_size_needs_only_a_folder_and_its_settings_no_new_graph(judge, extra_j
 
 
 def test_a_size_that_is_not_shipped_is_named(extra_judge, hub):
-    with pytest.raises(ModelError, match='no embeddings "ready-made-extra", only a judge'):
+    with pytest.raises(ModelError, match='no embeddings "ready-made-extra"'):
         open_model("ready-made-extra")
     with pytest.raises(ModelError, match='no judge "ready-made-huge". Give "ready-made-extra"'):
         Judge("ready-made-huge")

@@ -18,11 +18,13 @@ _MODELS = {model.folder.name: model for model in ready_made.available()}
 def download(options: Options, results: TextIO) -> None:
     """Download and prepare the ready-made models.
 
-    Later runs then need no network, and write nothing.
+    Later runs then need no network, and write nothing. Without --only, it takes the three that are used by default:
+    embeddings, judge and judge-large.
     """
     from sbert_entail.runtime.cache import ready_made_session
 
-    folders = {name: str(ready_made_session(_MODELS[name]).path) for name in options.only or _MODELS}
+    models = [_MODELS[name] for name in options.only] if options.only else ready_made.BY_DEFAULT
+    folders = {model.folder.name: str(ready_made_session(model).path) for model in models}
     if options.json:
         print_json(folders, results)
     else:
