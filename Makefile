@@ -28,6 +28,7 @@ lint: .venv/installed-extras
 
 docs: .venv/installed-extras
 	$(BIN)/python -m tests.cli.reference > docs/commands.md
+	$(BIN)/python -m tests.screenshot
 	$(BIN)/python -m tests.notebooks
 
 integrations: .venv-integrations/installed

@@ -24,6 +24,8 @@ from sbert_entail.search.words import words
 _SUPPORT_IF_MISSING = 0.01
 # Judges tend to call a text on another topic a contradiction.
 _LEAST_COSINE_TO_CONTRADICT = 0.4
+# If the narrow passage is all the evidence, it must itself speak against a claim at least this much.
+_LEAST_SHOWN_AGAINST = 0.2
 # A judge supports no claim with an emoji that its passage lacks. One that only adorns a claim is therefore taken off.
 _PICTURE = "(?![❌✗✘✖❎🚫⛔👎🔴])[\u2300-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]\ufe0f?"
 _DECORATION = re.compile(rf"^(?:{_PICTURE} *)+(?=\w+ \w)|(?<=[.!?])(?: *{_PICTURE})+$")
@@ -119,7 +121,8 @@ class Case:
             probability, judge = max(self.denials.values())
             claim = self._claim("contradicted", probability, min(support, 1 - probability), [], judge)
             return replace(claim, evidence=denials)
-        if against > 0.5 and self._is_on_topic:
+        is_in_what_is_shown = reading.narrow[2] > _LEAST_SHOWN_AGAINST or self.shown != self._narrow_rows
+        if against > 0.5 and self._is_on_topic and is_in_what_is_shown:
             return self._claim("contradicted", against, support, self._deciding_rows(reading, 2), reading.judge)
         return self._claim("unsupported", 1 - support, support, self.shown[:1], judge)
 

@@ -125,7 +125,8 @@ def open_fact_store(location: str, options: Options, *, create: bool = False) ->
     if not (create or is_address(location) or Path(location).expanduser().exists()):
         raise FileNotFoundError(f"{location} does not exist. Check the name, or create it with `facts add`.")
     given = vars(options)
-    model = load_model(options) if any(map(given.get, ("model", "revision", "device"))) else None
+    is_chosen = given.get("model") or given.get("revision") or given.get("device") not in (None, "cpu")
+    model = load_model(options) if is_chosen else None  # Otherwise the store opens its own.
     judges = load_judges(options, model) if "judge_model" in given else True
     with FactStore(location, model=model, judge=judges) as store:
         yield store.namespace(options.namespace) if given.get("namespace") else store

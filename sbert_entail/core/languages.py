@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 ENGLISH = "en"
+# A text's language is told from so many of its first characters.
+SAMPLE = 2000
 
 # The detector's classes for English, for Nigerian Pidgin, which it sees in terse English, and for no language at all.
 _READ_AS_ENGLISH = (ENGLISH, "pcm", "zxx")
-_SAMPLE = 2000  # characters
 # Code, flags, paths, links and numbers belong to no language.
 _CODE = re.compile(r"`[^`]*`|(?<![!-~])(?:-|[!-~]*?(?:[\d_/\\=@<>{}]|\w\.\w|[a-z][A-Z]))[!-~]*")
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -54,7 +55,7 @@ def is_foreign(text: str, is_known: Callable[[str], bool]) -> bool:
 
 def guesses(text: str) -> list[tuple[str, float]]:
     """Each language and its probability, the likeliest first."""
-    return _detector().rank(text[:_SAMPLE])
+    return _detector().rank(text[:SAMPLE])
 
 
 def word_spans(text: str, latin_word: re.Pattern[str]) -> list[tuple[int, int]]:
@@ -91,7 +92,7 @@ def with_spaces_around_ascii(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    return _CODE.sub(" ", text[:_SAMPLE])
+    return _CODE.sub(" ", text[:SAMPLE])
 
 
 @functools.cache

@@ -73,8 +73,8 @@ class TextChecker:
         return _reads_only_english(self._tokenizer)
 
     def is_foreign(self, text: str) -> bool:
-        """Whether the model reads only English, and the text is in another language."""
-        return self.reads_only_english and _is_foreign(self._tokenizer, text)
+        """Whether the model reads only English, and the text begins in another language."""
+        return self.reads_only_english and _is_foreign(self._tokenizer, text[: languages.SAMPLE])
 
     def unread(self, texts: Sequence[str]) -> Iterator[Unread]:
         """One for each text. Where two texts differ in it, the model cannot know that they say the same."""

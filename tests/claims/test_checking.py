@@ -215,3 +215,8 @@ def test_the_defaults_import_no_torch(onnx_model, judge):
         "print(check_claims('The tug is red.', 'The tug is red.').passed, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "False"]
+
+
+def test_sources_that_conflict_with_each_other_do_not_contradict_an_unrelated_claim(check):
+    sources = {file.name: file for file in (ROOT / "examples" / "data" / "ferry").iterdir()}
+    assert check("The ferry was built in Norway.", sources).claims[0].label == "unsupported"
