@@ -25,14 +25,12 @@ from sbert_entail.training.run import fit
 from sbert_entail.training.starting_model import build_model, load_encoder
 
 NAME, MATCHING = "large-trials", "matching head"
-SHORT = {"lora_layers": 4, "learning_rate": 1e-3, "warmup": 0.1, "shares": (), "calibrate": False}
+# The trials' own settings, from which the recipe was chosen.
+SHORT = {"lora_layers": 4, "learning_rate": 1e-3, "projection": 1024, "warmup": 0.1, "shares": (), "calibrate": False}
 TRIALS: dict[str, dict[str, Any]] = {
-    "MPNet body": {},
-    "BERT body": {"model": "sentence-transformers/bert-base-nli-mean-tokens"},
-    MATCHING: {"head_learning_rate": 3e-3},
-    "width 2048": {"projection": 2048},
-    "scale 3": {"scale": 3},
-    "8 layers": {"lora_layers": 8},
+    "BERT body": {},
+    "MPNet body": {"model": "sentence-transformers/nli-mpnet-base-v2", "max_length": 128},
+    MATCHING: {"head_learning_rate": 1e-3},
     "teacher": {"teacher": LARGE, "distil_weight": 0.5},
 }
 

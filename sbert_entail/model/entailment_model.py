@@ -212,7 +212,6 @@ class EntailmentModel(TorchPredictor):
             )
         loading.load_modules(self, super().__init__, str(model.fetch_base(**loading.hub_access(options))), options)
         self.add_projection(int(model.base["width"]))
-        self.max_seq_length = int(model.base.get("max_tokens", self.max_seq_length))
         loading.merge_difference(self[0], projection_of(self), model.folder)
         files = hub.read_files(str(model.folder), loading.OWN_FILES)
         self._restore(head_format.unfold(FoldedHead.from_json(files[HEAD_FILE], "the package")), files, "the package")

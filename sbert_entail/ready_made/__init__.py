@@ -46,7 +46,7 @@ class ReadyMade:
 
     @property
     def base(self) -> dict[str, str]:
-        """The base's ``model`` and ``revision``. Embeddings have a ``width`` too, and may have ``max_tokens``."""
+        """The base's ``model`` and ``revision``, and for embeddings the projection's ``width``."""
         from safetensors import safe_open
 
         with safe_open(self.folder / WEIGHTS_FILE, "np") as weights:

@@ -49,5 +49,5 @@ def build_ready_made(model: ReadyMade, base: Path, folder: Path) -> None:
                 if (model.folder / name).exists():
                     shutil.copyfile(model.folder / name, folder / name)
             limit = json.loads((base / "sentence_bert_config.json").read_bytes())["max_seq_length"]
-            manifest = Manifest(kind, int(model.base.get("max_tokens", limit)), int(model.base["width"]), card=card)
+            manifest = Manifest(kind, limit, int(model.base["width"]), card=card)
     manifest.write(folder)

@@ -1,4 +1,4 @@
-"""BERT, RoBERTa, MPNet and DeBERTa-v2/v3 as ONNX graphs, written from their weights with no torch.
+"""BERT, RoBERTa and DeBERTa-v2/v3 as ONNX graphs, written from their weights with no torch.
 
 Token states are one matrix, ``(batch * length, width)``. A batch holds texts of one length, so there is no mask.
 """
@@ -16,14 +16,8 @@ from sbert_entail.runtime.graph import Graph, repeatable_product
 # Gives a float32 tensor by its name in the model's state dict. The word embeddings may be float16.
 Weights = Callable[[str], np.ndarray]
 
-_DEBERTA, _MPNET = "deberta-v2", "mpnet"
-_PREFIXES = {"bert": "bert.", "roberta": "roberta.", "xlm-roberta": "roberta.", _MPNET: "mpnet.", _DEBERTA: "deberta."}
-# MPNet's layers are BERT's under other names.
-_MPNET_NAMES = {
-    **{f"attention.self.{role}": f"attention.attn.{role[0]}" for role in ("query", "key", "value")},
-    "attention.output.dense": "attention.attn.o",
-    "attention.output.LayerNorm": "attention.LayerNorm",
-}
+_DEBERTA = "deberta-v2"
+_PREFIXES = {"bert": "bert.", "roberta": "roberta.", "xlm-roberta": "roberta.", _DEBERTA: "deberta."}
 # The settings that the graphs assume. A config that lacks one has the value given here.
 _ASSUMED = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
 _ASSUMED_OF_DEBERTA = {
@@ -54,7 +48,6 @@ def classifier_logits(graph: Graph, config: Mapping[str, Any], weights: Weights)
     first, activation, second = {
         "bert.": ("bert.pooler.dense", "Tanh", "classifier"),
         "roberta.": ("classifier.dense", "Tanh", "classifier.out_proj"),
-        "mpnet.": ("classifier.dense", "Tanh", "classifier.out_proj"),
         "deberta.": ("pooler.dense", "Gelu", "classifier"),
     }[prefix]
     states = Transformer(graph, config, lambda name: weights(prefix + name)).states(first_token_only=True)
@@ -89,10 +82,6 @@ class Transformer:
         self._by_head = graph.op("Concat", self._shape, [3 * self._heads, -1], axis=0)
         is_deberta = config["model_type"] == _DEBERTA
         self._relative = _RelativePositions(graph, config, weights, self._length) if is_deberta else None
-        self._distance_bias = None
-        if config["model_type"] == _MPNET:
-            self._weights = lambda name: weights(_as_in_mpnet(name))
-            self._distance_bias = _mpnet_bias(graph, config, weights, self._length)
 
     def states(self, *, first_token_only: bool = False) -> str:
         """The last layer's output, with a row for each token, or for each text's first token."""
@@ -115,7 +104,7 @@ class Transformer:
     def _embeddings(self) -> str:
         op, weights = self._op, self._weights
         states = self._graph.lookup(weights("embeddings.word_embeddings.weight"), INPUTS[0])
-        if self._config.get("type_vocab_size"):
+        if self._config["type_vocab_size"]:
             states = op("Add", states, op("Gather", weights("embeddings.token_type_embeddings.weight"), INPUTS[1]))
         if self._relative is None:
             first = 0 if self._config["model_type"] == "bert" else self._config["pad_token_id"] + 1
@@ -142,8 +131,6 @@ class Transformer:
         scores = op("FusedMatMul", queries, keys, transB=1)
         if self._relative:
             scores = self._relative.added_to(scores, queries, keys, weight, bias)
-        if self._distance_bias:
-            scores = op("Add", scores, self._distance_bias)
         context = op("Transpose", op("MatMul", op("Softmax", scores), values), perm=[0, 2, 1, 3])
         return op("Reshape", context, [-1, self._width])
 
@@ -155,23 +142,6 @@ class Transformer:
     def _normalise(self, states: str, name: str) -> str:
         gain, shift = (self._weights(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))
         return self._op("LayerNormalization", states, gain, shift, epsilon=self._config["layer_norm_eps"])
-
-
-def _as_in_mpnet(name: str) -> str:
-    return next((name.replace(bert, mpnet) for bert, mpnet in _MPNET_NAMES.items() if bert in name), name)
-
-
-def _mpnet_bias(graph: Graph, config: Mapping[str, Any], weights: Weights, length: str) -> str:
-    """``(heads, length, length)``: what every layer adds to a query's score for a key, by their distance."""
-    longest = config["max_position_embeddings"]
-    distances = np.arange(-longest, longest)
-    # Each direction has 16 buckets: 8 for the shortest distances, and 8 on a log scale that ends at 128.
-    far = 8 + np.log(np.maximum(np.abs(distances), 8).astype(np.float32) / 8) / np.float32(np.log(128 / 8)) * 8
-    buckets = np.where(np.abs(distances) < 8, np.abs(distances), np.minimum(far.astype(int), 15)) + 16 * (distances > 0)
-    table = weights("encoder.relative_attention_bias.weight")[buckets].T
-    keys = graph.op("Slice", np.arange(longest) + longest, [0], length)
-    queries = graph.op("Slice", np.arange(longest)[:, None], [0], length)
-    return graph.op("Gather", table, graph.op("Sub", keys, queries), axis=1)
 
 
 class _RelativePositions:

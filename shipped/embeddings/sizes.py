@@ -107,7 +107,7 @@ def write_shipped(model: EntailmentModel, name: str, output: Path) -> None:
     card, folder = model.model_card_data, ReadyMade("embeddings", name).folder
     about = {"model": card.base_model, "revision": card.base_model_revision}
     base = EntailmentModel(about["model"], revision=about["revision"], device="cpu")
-    about |= {"width": str(model.get_embedding_dimension()), "max_tokens": str(model.max_seq_length)}
+    about["width"] = str(model.get_embedding_dimension())
     folder.mkdir(exist_ok=True)
     save_difference(model[0], base[0], projection_of(model), RECIPES[name].lora_rank, folder, about)
     (folder / WEIGHTS_FILE).chmod(0o644)

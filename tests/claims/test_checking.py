@@ -9,6 +9,7 @@ import pytest
 from sbert_entail import Judge, check_claims
 from sbert_entail.claims import ClaimReport
 from sbert_entail.search.judges import Judges
+from tests.parts import ROOT
 
 GUIDE = (
     "# Ferry\r\n\r\nThe café sells tea. The first ferry leaves the harbour at 7 am.\r\n"

@@ -40,7 +40,7 @@ def make_judge(encoder, model_type, **settings):
         model_type,
         vocab_size=len(parts.VOCABULARY),
         max_position_embeddings=34,
-        pad_token_id=int(model_type == "mpnet"),  # Its code takes the id to be 1.
+        pad_token_id=0,
         initializer_range=0.2,
         id2label=dict(enumerate(["neutral", "contradiction", "entailment"])),
         **sizes | settings,
@@ -52,14 +52,11 @@ def make_judge(encoder, model_type, **settings):
             parameter.data += 0.1 * torch.randn_like(parameter)
     model.save_pretrained(model_type)
     inputs = BertTokenizer.model_input_names  # Unless they are saved, transformers 5.5 gives RoBERTa no token types.
-    unknown = "[MASK]" if model_type == "mpnet" else "[UNK]"  # MPNet takes the id of [UNK] for padding.
-    BertTokenizer.from_pretrained(encoder, model_input_names=inputs, unk_token=unknown).save_pretrained(model_type)
+    BertTokenizer.from_pretrained(encoder, model_input_names=inputs).save_pretrained(model_type)
     return model_type
 
 
-@pytest.mark.parametrize(
-    ("model_type", "settings"), [("bert", {}), ("roberta", {}), ("mpnet", {}), ("deberta-v2", DEBERTA)]
-)
+@pytest.mark.parametrize(("model_type", "settings"), [("bert", {}), ("roberta", {}), ("deberta-v2", DEBERTA)])
 def test_a_known_architecture_is_exact_in_float32_and_close_in_int8(encoder, model_type, settings):
     original = TorchBackend(make_judge(encoder, model_type, **settings))
     expected = Judge(original.model).predict_proba(parts.PAIRS)
