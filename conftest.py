@@ -1,5 +1,6 @@
 """Every test, and every process that a test starts, sees only a Hub on loopback and an empty cache."""
 
+import gc
 import json
 import os
 import tempfile
@@ -35,6 +36,11 @@ settings.load_profile("seeded")
 def pytest_make_parametrize_id(val, argname):
     """Archives hold the time of day, and parallel workers must collect the same ids."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_finish():
+    """Each trainer collects garbage several times. With all that is imported by now left out, that is far quicker."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -80,7 +80,9 @@ def test_examples_run(page, world, cli, hub, real_base, request):
             exec(code, names)
         elif kind == "pycon":
             session, report = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0), []
-            assert not doctest.DocTestRunner().run(session, out=report.append).failed, "".join(report)
+            outcome = doctest.DocTestRunner().run(session, out=report.append, clear_globs=False)
+            assert not outcome.failed, "".join(report)
+            names |= session.globs
         else:
             for line in code.replace("\\\n", "").splitlines():
                 run_command(shlex.split(line, comments=True), cli)

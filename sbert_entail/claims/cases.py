@@ -70,6 +70,9 @@ class Case:
         self._texts = [*corpus.exact_texts(self.cited), exact.ExactText([asked])]
         names = [] if any_language else exact.names(part.plain)
         self._new_names = [name for name in names if not any(text.has_word(name) for text in self._texts)]
+        # The sources have the name, but not in this passage, which may then be about something else.
+        in_passage = exact.ExactText([self.wide, asked])
+        self.may_be_misattributed = any(name not in self._new_names and not in_passage.has_word(name) for name in names)
         restated = part if any_language else replace(part, plain=in_same_units(self.wide, part.plain))
         self.things = exact.exact_things(restated, any_language=any_language)
         quotations = [thing for thing in self.things if thing.kind == "quotation"]

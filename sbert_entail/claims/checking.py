@@ -190,7 +190,11 @@ class Checker:
         readings = read(cases, self.judges.first, verdicts)
         if self.judges.is_cascade:
             bounds = [*weights.unsure, self.threshold or weights.threshold]
-            unsure = [case for case, one in readings.items() if min(bounds) <= case.support(one) <= max(bounds)]
+            unsure = [
+                case
+                for case, reading in readings.items()
+                if min(bounds) <= case.support(reading) <= (1 if case.may_be_misattributed else max(bounds))
+            ]
             if unsure and (second := self.judges.second):
                 readings |= read(unsure, second, verdicts)
         return {case: case.decided(reading, self.threshold) for case, reading in readings.items()}

@@ -21,6 +21,7 @@ from sbert_entail.core.languages import words_of
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.texts import in_context
 from sbert_entail.core.topic_map import TopicMap
+from sbert_entail.data.sentences import as_context
 from sbert_entail.search.topics import checked_topic_map
 from sbert_entail.search.words import WordIndex, words
 
@@ -160,7 +161,12 @@ class Corpus:
                 shown.append(row)
             chosen.append(row)
             worth[matches.words[best] > 0] *= 0.3  # A word that the passage has counts for less in the next choice.
-        return chosen, shown[:MOST_SHOWN]
+        # A heading with nothing under it would seem to be about the sentences before it.
+        contexts = {label for row in chosen for label in self.spans[row].context.split(" > ")}
+        bare = {
+            row for row in chosen[1:] if self._is_heading[row] and as_context([self.spans[row].plain]) not in contexts
+        }
+        return [row for row in chosen if row not in bare], [row for row in shown if row not in bare][:MOST_SHOWN]
 
     def narrow_rows(self, shown: list[int]) -> list[int]:
         """The best row, and those that complete it from the same section, as "Default: 8" does an option's text."""

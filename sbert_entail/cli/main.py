@@ -63,7 +63,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: list[str]) -> int:
     """Click's own ``main`` would give status 1 for Ctrl-C and for a closed pipe."""
     try:
-        with program.make_context(program.name, words) as context:
+        # Without color, Click would drop an argument's escape codes from its message, where they should be shown.
+        with program.make_context(program.name, words, color=True) as context:
             program.invoke(context)
     except click.exceptions.Exit as stop:
         return stop.exit_code

@@ -118,8 +118,11 @@ class Recipe(BaseModel):
             raise ValueError("--mine makes its own batches. Drop --group-by-length.")
         if self.lora_rank and self.freeze_encoder:
             raise ValueError("--freeze-encoder leaves no adapter to train. Add --lora-rank 0, or leave it out.")
-        if not self.lora_rank and (self.lora_layers or self.precision == "int8"):
-            raise ValueError("--lora-layers and --precision int8 are for training an adapter. Add --lora-rank.")
+        if not (self.lora_rank or self.freeze_encoder) and (self.lora_layers or self.precision == "int8"):
+            raise ValueError(
+                "--lora-layers and --precision int8 are for training an adapter. Add --lora-rank, or give "
+                "--lora-layers 0 --precision auto."
+            )
         return self
 
 

@@ -67,14 +67,13 @@ def written_statements(*, held_out: bool) -> list[Pair]:
 def training_pairs(name: str, data: Path) -> list[NamedPairs]:
     if name == LARGE:
         return [public(data, source, "train") for source in RECIPES[name].train]
-    translated = [group for seed in range(2) for group in languages.training_groups(seed)]
     written = {
-        "written statements": written_statements(held_out=False)[::2],
-        "written memories": memories.training_pairs()[:5000],
-        "translated memories": list(itertools.chain.from_iterable(translated)),
+        "written statements": written_statements(held_out=False)[::3],
+        "written memories": memories.training_pairs()[:4000],
+        "translated memories": list(itertools.chain.from_iterable(languages.training_groups())),
     }
     parts = [NamedPairs(f"{part} (model-labelled)", None, as_labelled(pairs)) for part, pairs in written.items()]
-    return [NamedPairs("mnli", None, sample(public(data, "mnli", "train"), 24_000).pairs), *parts]
+    return [NamedPairs("mnli", None, sample(public(data, "mnli", "train"), 16_000).pairs), *parts]
 
 
 def train_size(name: str, data: Path, output: Path) -> None:

@@ -67,6 +67,8 @@ def test_a_heading_says_what_its_sentences_are_about(check):
     right, wrong = check([f"Hotel Wren serves breakfast at {hour} am." for hour in (9, 7)], source).claims
     assert (right.label, right.evidence[0].section) == ("supported", "Hotel Wren")
     assert wrong.label != "supported"
+    silent = source.replace("Breakfast is served at 9 am.", "The rooms face the sea.")
+    assert not check("Hotel Wren serves breakfast at 7 am.", silent).passed
 
 
 def test_evidence_may_lie_far_apart_and_in_two_sources(check):
