@@ -99,7 +99,10 @@ class Case:
         }
 
     def support(self, reading: Reading) -> float:
-        return weighed(self.features(reading), reading.weights.support)
+        """A near copy has all the right words, so they must not outweigh a judge who finds both passages against it."""
+        support = weighed(self.features(reading), reading.weights.support)
+        is_denied = reading.narrow[2] > 0.5 and reading.wide[2] > reading.wide[0]
+        return min(support, 1 - float(reading.narrow[2])) if is_denied else support
 
     def decided(self, reading: Reading, threshold: float | None) -> Claim:
         threshold = reading.weights.threshold if threshold is None else threshold
