@@ -242,7 +242,7 @@ class FactStore:
         top_k: int | None = 100,
         where: Where | None = None,
         within: str | None = None,
-        threshold: float | None = 0.7,
+        threshold: float | None = 0.6,
         *,
         budget: int | None = None,
         involving: Ids | None = None,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _NOT_FOR_AN_INDEX = ("within", "budget", "since")
 _ONLY_FOR_FILES = ("since", "baseline", "sarif", "github")
 # As in FactStore.conflicts. Few of the pairs in a scan conflict, so a narrow majority is mostly wrong.
-_LEAST_CONFLICT = 0.7
+_LEAST_CONFLICT = 0.6
 
 
 @command
