@@ -55,6 +55,6 @@ $(BIN)/python:
 .venv-integrations/installed: .venv/installed-extras
 	$(PYTHON) -m venv $(@D)
 	$(BIN)/python -c "$(SITE_PACKAGES)" > "$$($(@D)/bin/python -c "$(SITE_PACKAGES)")/project.pth"
-	$(@D)/bin/pip install --quiet --no-compile ragas==0.4.3 langchain-community==0.4.1 'ray[data]==2.61.0' haystack-ai==3.4.1
-	$(@D)/bin/pip install --quiet --no-compile deepeval==4.3.1
+	$(@D)/bin/pip install --quiet --quiet --no-compile ragas==0.4.3 langchain-community==0.4.1 'ray[data]==2.61.0' haystack-ai==3.4.1
+	$(@D)/bin/pip install --quiet --quiet --no-compile deepeval==4.3.1
 	touch $@

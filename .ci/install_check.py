@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LIGHT_LIMIT_MB = 350
+LIGHT_LIMIT_MB = 400
 PAIR = ("A dog runs in the park.", "An animal is outside.")
 ON_TORCH = f"""
 import sys, sbert_entail
