@@ -31,6 +31,8 @@ Options, Result = argparse.Namespace, dict[str, Any]
 
 FOLDER = ROOT / "benchmarks" / "data" / "languages"
 TRANSLATED = ("de", "es", "zh", "ar", "hi")
+# The first run has the English models on the original.
+RUNS = [(DEFAULT, "en"), *((MULTILINGUAL, code) for code in ("en", *TRANSLATED))]
 # The kinds of memory whose cases are about text that the English models cannot read.
 NOT_ENGLISH = ("language", "unreadable")
 
@@ -69,8 +71,16 @@ def xnli(options: Options) -> Result:
     return result
 
 
+def remembered(options: Options) -> Result:
+    """Terse memories in each language."""
+    return {
+        f"{model}, {language}": terse_cases(memories_file(language), model, show=options.show, leave_out=NOT_ENGLISH)
+        for model, language in RUNS
+    }
+
+
 def translated(options: Options) -> Result:
-    """Memories, conflicts and answers in each language. The first entry is the English models on the original."""
+    """Conflicts and answers in each language."""
     true = {tuple(pair) for pair in json.loads(DEV_STORE.read_bytes())["conflicts"]}
 
     def checked(model: str, language: str, sources_in: str) -> Result:
@@ -82,13 +92,11 @@ def translated(options: Options) -> Result:
         return rates([bool(one.faults) for one in cases], [not report.passed for report in reports])
 
     result = {}
-    for model, language in [(DEFAULT, "en"), *((MULTILINGUAL, code) for code in ("en", *TRANSLATED))]:
+    for model, language in RUNS:
         with FactStore(model=model) as store:
             store.add(statements(language))
             found = {(pair.first.id, pair.second.id) for pair in store.conflicts(None)}
-        memories = terse_cases(memories_file(language), model, show=options.show, leave_out=NOT_ENGLISH)
         result[f"{model}, {language}"] = {
-            "memories": memories,
             "conflicts": {
                 "precision": percent(len(found & true), len(found)),
                 "recall": percent(len(found & true), len(true)),
@@ -165,4 +173,4 @@ if __name__ == "__main__":
     arguments.add_argument("--pairs", type=int, default=9000, help="the sample of XNLI")
     arguments.add_argument("--show", action="store_true", help="print the mistakes")
     warnings.simplefilter("ignore")
-    run_jobs(arguments, "languages", {job.__name__: job for job in (xnli, translated, search, detector)})
+    run_jobs(arguments, "languages", {job.__name__: job for job in (xnli, remembered, translated, search, detector)})

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import in_turns, measure, parser, read_set, run_jobs
+from benchmarks.conflicts import DEV_STORE, percent
 from benchmarks.support.suite import pairs_of, share
-from sbert_entail import Judge, OnnxEntailmentModel
+from sbert_entail import FactStore, Judge, OnnxEntailmentModel
 from sbert_entail.paper.scoring import accuracy as with_interval
 from sbert_entail.paper.scoring import outcomes
 from sbert_entail.paper.sets import TRANSFER, load_transfer, sample
@@ -54,6 +55,16 @@ def judges(options: Options) -> Result:
     return {name: share(Judge(name).predict(pairs_of(rows)) == [row["label"] for row in rows]) for name in NAMES}
 
 
+def store(options: Options) -> Result:
+    """The conflicts of our dev store, with the large embeddings and the usual judges."""
+    saved = json.loads(DEV_STORE.read_bytes())
+    with FactStore(model=LARGE) as facts:
+        facts.add(saved["statements"])
+        found = {(pair.first.id, pair.second.id) for pair in facts.conflicts(None)}
+    right = len(found & set(map(tuple, saved["conflicts"])))
+    return {"precision": percent(right, len(found)), "recall": percent(right, len(saved["conflicts"]))}
+
+
 def cost(options: Options) -> Result:
     """Speed on MultiNLI's sentences and pairs, peak memory, and size on disk."""
     pairs, result, work = pairs_of(some(options, "mnli/dev_matched", 60)), {}, {}
@@ -87,4 +98,4 @@ if __name__ == "__main__":
     arguments.add_argument("--data", type=Path, required=True, help="the folder of public sets")
     arguments.add_argument("--sample", type=int, default=0, help="pairs from each set; 0 is all")
     warnings.simplefilter("ignore")  # A few texts are longer than the encoders read.
-    run_jobs(arguments, "sizes", {job.__name__: job for job in (accuracy, judges, cost, transfer)})
+    run_jobs(arguments, "sizes", {job.__name__: job for job in (accuracy, judges, store, cost, transfer)})

@@ -16,7 +16,6 @@ from sbert_entail import __version__
 from sbert_entail.claims.checking import check_claims
 from sbert_entail.claims.report import ClaimReport
 from sbert_entail.claims.sources import Sources
-from sbert_entail.core.protocols import Encoder
 from sbert_entail.data.sentences import split_sentences
 from sbert_entail.facts.results import Fact
 from sbert_entail.facts.store import FactStore
@@ -33,8 +32,8 @@ _MEMORIES_FOR_A_SENTENCE = 5
 class Tools:
     """``open_store`` is called once, by the first tool that is used, so that no model delays the handshake."""
 
-    def __init__(self, open_store: Callable[[], FactStore], judges_for: Callable[[Encoder], JudgeChoice]) -> None:
-        self._open_store, self._judges_for = functools.cache(open_store), judges_for
+    def __init__(self, open_store: Callable[[], FactStore], open_judges: Callable[[], JudgeChoice]) -> None:
+        self._open_store, self._open_judges = functools.cache(open_store), open_judges
         self._opening = threading.Lock()
 
     def remember(self, text: str) -> dict[str, Any]:
@@ -119,8 +118,7 @@ class Tools:
         return self._check(answer, {f"memory {fact.id}": fact.text for fact in found}, question).to_dict()
 
     def _check(self, answer: str, sources: Sources, question: str | None) -> ClaimReport:
-        model = self._store.model
-        return check_claims(answer, sources, question, model=model, judge=self._judges_for(model))
+        return check_claims(answer, sources, question, model=self._store.model, judge=self._open_judges())
 
     @property
     def _store(self) -> FactStore:
@@ -133,10 +131,10 @@ class Tools:
         return int(given) if is_number else given
 
 
-def build_server(open_store: Callable[[], FactStore], judges_for: Callable[[Encoder], JudgeChoice]) -> MCPServer:
-    """A server for one store, or one namespace of it. ``judges_for`` gives those that check answers, for its model."""
+def build_server(open_store: Callable[[], FactStore], open_judges: Callable[[], JudgeChoice]) -> MCPServer:
+    """A server for one store, or one namespace of it. ``open_judges`` gives those that check answers."""
     server = MCPServer("sbert-entail", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
-    tools = Tools(open_store, judges_for)
+    tools = Tools(open_store, open_judges)
     readers = (tools.recall, tools.history, tools.list_conflicts, tools.check_answer)
     for tool in (tools.remember, *readers, tools.replace, tools.restore, tools.forget):
         hints = ToolAnnotations(

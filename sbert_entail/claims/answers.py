@@ -128,7 +128,7 @@ def _sentences(answer: str) -> Iterator[Sentence]:
 
 
 def _without_citations(sentence: Sentence) -> tuple[str, tuple[int, ...]]:
-    plain, numbers = sentence.plain, []
+    plain, numbers = sentence.plain, list[int]()
     for citation in _CITATION.findall(INLINE_CODE.sub("", sentence.text)):
         plain = plain.replace(citation, "", 1)
         for first, last in re.findall(r"(\d+)(?:[-\u2013](\d+))?", citation):

@@ -139,7 +139,7 @@ class Case:
         things = self.things or [
             exact.Exact(line.strip(), "word") for line in self.part.text.splitlines() if line.strip()
         ]
-        rows = []
+        rows: list[int] = []
         for thing in things[:MOST_SHOWN]:
             having = np.flatnonzero(self.corpus.has(thing)).tolist()
             rows += [row for row in rows + self.shown if row in having][:1] or having[:1]

@@ -72,7 +72,7 @@ class Checker:
         if threshold is not None and not 0 <= threshold <= 1:
             raise ValueError(f"The threshold is {threshold}. Give a probability from 0 to 1.")
         is_ready_made = model is None or ready_made.is_name(model)
-        self.model = _ready_made_model(model or ready_made.DEFAULT) if is_ready_made else open_model(model)
+        self.model = _ready_made_model(str(model or ready_made.DEFAULT)) if is_ready_made else open_model(model)
         if (judges := open_judges(judge, self.model)) is None:
             raise ValueError("Checking claims needs a judge. Leave judge out, or give a Judge or its name.")
         self.judges, self.threshold, self._topics = judges, threshold, topic_encoder(self.model)

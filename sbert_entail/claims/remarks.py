@@ -30,8 +30,8 @@ _BUCKETS = 8192
 _TOKEN = re.compile(r"\w+|\S")
 _COLONS, _QUESTION_MARKS = (":", "\uff1a"), ("?", "\uff1f", "\u061f")
 # A claim that is skipped passes unchecked, while a remark that is checked costs little. So doubt makes a claim, and
-# all the more in a list or a table, where remarks are rare.
-_LEAST_FOR_A_CLAIM, _LEAST_FOR_AN_ITEM = 0.4, 0.05
+# all the more in a list or a table, where remarks are rare, or if it is the whole answer to a question.
+_LEAST_FOR_A_CLAIM, _LEAST_FOR_AN_ITEM, _LEAST_FOR_AN_ANSWER = 0.4, 0.05, 0.2
 
 
 @functools.cache
@@ -47,7 +47,8 @@ def fits(model: str, probe: np.ndarray) -> bool:
 def are_claims(model: str, parts: Sequence[Part], topics: np.ndarray, *, has_question: bool) -> list[bool]:
     weights = _weights(model)
     claim, _, reply = softmax(features(parts, topics) @ weights["weight"] + weights["bias"]).T
-    least = [_LEAST_FOR_AN_ITEM if part.kind == "item" else _LEAST_FOR_A_CLAIM for part in parts]
+    usual = _LEAST_FOR_AN_ANSWER if has_question and len(parts) == 1 else _LEAST_FOR_A_CLAIM
+    least = [_LEAST_FOR_AN_ITEM if part.kind == "item" else usual for part in parts]
     # With no question, what is partly a reply and partly a claim, such as "No, only adults can.", is still checked.
     return (claim + reply * (1 if has_question else 0.3) >= least).tolist()
 

@@ -227,7 +227,7 @@ def _topic_vectors(model: Encoder, topic_map: TopicMap, texts: list[str]) -> np.
         known = {text: _topics[topic_map, text] for text in texts if (topic_map, text) in _topics}
     if new := [text for text in dict.fromkeys(texts) if text not in known]:
         vectors = topic_map(model.embed_texts(new, show_progress_bar=False))
-        known.update(zip(new, map(np.float16, vectors), strict=True))
+        known.update(zip(new, (vector.astype(np.float16) for vector in vectors), strict=True))
         with _topics_lock:
             _topics.update(((topic_map, text), known[text]) for text in new)
     return np.array([known[text] for text in texts], np.float32).reshape(len(texts), len(topic_map.bias))

@@ -14,6 +14,7 @@ import click
 
 from sbert_entail import __version__
 from sbert_entail.cli import commands
+from sbert_entail.cli.parsing import HELP_NAMES
 from sbert_entail.core.light import explained_imports
 from sbert_entail.core.terminal import printable
 
@@ -32,7 +33,7 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
 
 
-@click.group("sbert-entail", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group("sbert-entail", cls=_Commands, context_settings=HELP_NAMES)
 @click.version_option(__version__, message="%(version)s")
 def program() -> None:
     """Sentence embeddings from which entailment and contradiction can be read."""

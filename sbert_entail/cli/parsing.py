@@ -27,11 +27,14 @@ class Several(click.Option):
         super().__init__(*args, **settings)
 
 
+HELP_NAMES = {"help_option_names": ["-h", "--help"]}
+
+
 class Command(click.Command):
     """Calls its function with ``(options, results)``: the flags, and the stream for what the command prints."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **settings)
+        super().__init__(*args, **settings | {"context_settings": HELP_NAMES})
         self.params.append(click.Option(["--json"], is_flag=True, help="Print the result as JSON."))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ SAMPLE = 2000
 _READ_AS_ENGLISH = (ENGLISH, "pcm", "zxx")
 # Code, flags, paths, links and numbers belong to no language.
 _CODE = re.compile(r"`[^`]*`|(?<![!-~])(?:-|[!-~]*?(?:[\d_/\\=@<>{}]|\w\.\w|[a-z][A-Z]))[!-~]*")
+_ENDING = re.compile(r"(?<=\w{4})(?:s|ed|ing)$")
 _LETTERS = re.compile(r"[^\W\d_]+")
 # The detector takes half a second to load, so it is not asked about a text in which these words are frequent.
 _COMMON_ENGLISH = re.compile(r"\b(?:the|and|of|is|are|to|it|you|with|that|this|for|has|be|not|from|by|or|at)\b")
@@ -43,7 +44,7 @@ def is_foreign(text: str, is_known: Callable[[str], bool]) -> bool:
     """Whether a text in Latin letters is not English. ``is_known`` says whether an English vocabulary has a word."""
     prose = _prose(text)
     words = _LETTERS.findall(prose)
-    unknown = [word for word in words if not is_known(word)]
+    unknown = [word for word in words if not (is_known(word) or is_known(_ENDING.sub("", word)))]
     if len(words) < 2 or (share := len(unknown) / len(words)) <= _LEAST_UNKNOWN_SHARE:
         return False
     if not any(word.islower() or word == words[0] for word in unknown):  # They are all names.

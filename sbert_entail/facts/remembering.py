@@ -18,10 +18,13 @@ from sbert_entail.memory.results import Outcome
 from sbert_entail.search.engine import SMALL_STORE, Engine, Limits
 from sbert_entail.search.judges import Judges
 from sbert_entail.search.relations import CONFLICT, DUPLICATE
+from sbert_entail.search.results import Id
 
 MAX_MEMORY = 4_000  # characters
 
 _CANDIDATES = 12
+# The topic cosine below which a fact is about something else than the text.
+_SAME_TOPIC = 0.45
 
 
 def remember(tables: Tables, encoder: StoreEncoder, judges: Judges, entry: Entry) -> Outcome[Fact]:
@@ -34,22 +37,26 @@ def remember(tables: Tables, encoder: StoreEncoder, judges: Judges, entry: Entry
     queries = list(dict.fromkeys([entry.text, *(sentence.plain for sentence in split_sentences(entry.text))]))
     vectors = encoder.encode(queries)
 
-    def candidates() -> list[Fact]:
-        """The best for the whole text and for each of its sentences, in turns."""
-        each = []
+    def candidates() -> tuple[list[Fact], set[Id]]:
+        """The best for the whole text and for each of its sentences, in turns; and which of them are off topic."""
+        each, on_topic = [], set[Id]()
         for row, query in enumerate(queries):
             shortlist = Shortlist(tables, engine, query, vectors[[row]], Filter(tables.namespace))
             ranked, _ = engine.ranker.against_query([CONFLICT, DUPLICATE], shortlist.statements, shortlist.vectors)
             best = ranked.pairs[: SMALL_STORE if len(shortlist.facts) <= SMALL_STORE else _CANDIDATES, 1]
             each.append([shortlist.facts[place] for place in best])
-        return list(dict.fromkeys(itertools.chain.from_iterable(zip(*each, strict=True))))
+            is_near = vectors[[row]].cosines(shortlist.vectors[:-1]) >= _SAME_TOPIC
+            on_topic.update(fact.id for fact in itertools.compress(shortlist.facts, is_near))
+        facts = list(dict.fromkeys(itertools.chain.from_iterable(zip(*each, strict=True))))
+        return facts, {fact.id for fact in facts} - on_topic
 
     with tables.reading(encoder.generation):
-        seen = candidates()
-    decision = decide(entry.text, seen, judges, engine.checker)  # Other writers need not wait for the judges.
+        seen, off_topic = candidates()
+    decision = decide(entry.text, seen, judges, engine.checker, off_topic)  # Other writers need not wait for this.
     with tables.writing(encoder.generation):
-        if (now := candidates()) != seen:  # One of them was quicker, so this time they do wait.
-            decision = decide(entry.text, now, judges, engine.checker)
+        now, off_topic = candidates()
+        if now != seen:  # One of them was quicker, so this time they do wait.
+            decision = decide(entry.text, now, judges, engine.checker, off_topic)
         if decision.known is not None:
             return Outcome(decision.action, decision.known, decision.related, [])
         retired = [id_ for fact in now if fact.id in decision.retired for id_ in (fact.id, *fact.copies)]

@@ -18,6 +18,7 @@ _OTHER_JOINT = re.compile(
     r"[\uff0c\u3001\uff1b\uff08\u060c\u061b]\s*|并且?|而且|但是?|以及|和|และ|แต่|(?<=\s)و(?=\w{3})"
     r"|\s(?:und|aber|sowie|y|pero|et|mais|e|ma|mas|och|og|oraz|ale|ve|ama|dan|và|nhưng|maar|și|és"
     r"|\u0438|\u043d\u043e|\u0456|και|और|तथा|लेकिन|اور|و|그리고)\s"
+    r"|\s(?:mit|con|avec|com|met|ile|\u0441|مع|के साथ)\s(?=\S+\s+\S)"
 )
 # These mean "and" in a few languages, and something else in others.
 _ONLY_IN = {

@@ -7,7 +7,7 @@ outcome, so a fact is retired, or a text left out, only when that judge is sure.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic
 
@@ -43,8 +43,13 @@ class Decision(Generic[Stored]):
     message: str = ""
 
 
-def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: TextChecker | None) -> Decision[Stored]:
-    """What to do with a text, given the stored facts that are nearest to it, nearest first."""
+def decide(
+    text: str, candidates: Sequence[Stored], judges: Judges, checker: TextChecker | None, off_topic: Collection[Id] = ()
+) -> Decision[Stored]:
+    """What to do with a text, given the stored facts that are nearest to it, nearest first.
+
+    A fact that is ``off_topic`` may conflict with the text, but cannot say the same, whatever a judge finds.
+    """
     for fact in candidates:
         if _is_repeat(text, fact.in_context):
             return Decision("known", [_related(fact, "says as much", 1.0, "text", sure=True)], known=fact)
@@ -53,6 +58,7 @@ def decide(text: str, candidates: Sequence[Stored], judges: Judges, checker: Tex
 
     reader = _Reader(text, judges, checker)
     related = [found for fact in reader.worth_a_look(candidates) if (found := reader.relate(fact))]
+    related = [found for found in related if "conflicts" in found.relation or found.id not in off_topic]
     related.sort(key=lambda found: -found.probability)
     if checker and any(checker.is_foreign(one) for found in related for one in (found.text, f"{found.text} {text}")):
         # Two short texts together show their language better than either does alone.

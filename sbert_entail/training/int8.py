@@ -109,7 +109,7 @@ def _round(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         largest_bits = np.int32(0)
         for column in range(len(bits)):
             largest_bits = max(largest_bits, np.int32(bits[column] & 0x7FFFFFFF))
-        step = np.int32(largest_bits).view(np.float32) / 127
+        step = float(np.int32(largest_bits).view(np.float32)) / 127
         factor, scales[row] = np.float32(1 / max(step, 1e-30)), step / gain
         for column in range(len(mixed)):
             levels[row, column] = np.int32(np.rint(mixed[column] * factor))

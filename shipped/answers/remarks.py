@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from sbert_entail.ready_made import MULTILINGUAL, ReadyMade
 from sbert_entail.runtime.opening import open_model
 from shipped.answers.sentences import held_out_parts, labelled_parts
 from shipped.languages.pairs import answer_sentences
+from shipped.memories.pairs import world_names
 
 _AT_ONCE = 500
 
@@ -26,6 +28,10 @@ def main(model: str, data: Path) -> None:
     labelled = labelled_parts(data)
     if model == MULTILINGUAL:  # They are few beside the English ones, so each counts three times.
         labelled += [(Part(text, text), label) for label, text in answer_sentences()] * 3
+        # A bare name answers a question, though most names in the English sentences are in greetings.
+        people = [name.split() for name in world_names()["person"] if name.count(" ") == 1]
+        names = [f"{first} {last}." for (first, _), (_, last) in itertools.product(people, people[:10])]
+        labelled += [(Part(name, name), "claim") for name in [*names, *itertools.chain(*world_names().values())]]
     parts, labels = zip(*labelled, strict=True)
     blocks = (parts[start : start + _AT_ONCE] for start in range(0, len(parts), _AT_ONCE))
     features = vstack([csr_array(remarks.features(block, topics([part.plain for part in block]))) for block in blocks])

@@ -68,6 +68,11 @@ def all_families() -> list[Family]:
     return [family for name in _FILES for family in _families(name, held_out=False)]
 
 
+def world_names() -> dict[str, list[str]]:
+    """Those of each kind of thing, such as ``person``."""
+    return tomllib.loads((_FOLDER / "world.toml").read_text("utf-8"))["names"]
+
+
 def as_memory(line: str) -> str:
     """A written line as it is stored, with no subject."""
     return _with_subject(line, "")

@@ -72,3 +72,14 @@ def test_the_handshake_needs_no_model():
 def test_a_file_that_is_no_store_is_refused_at_once(cli, tmp_path):
     (tmp_path / "notes.txt").write_text("Keeps bees\n" * 20)
     assert "notes.txt" in cli("mcp", "notes.txt").error
+
+
+def test_a_multilingual_store_brings_its_models(multilingual):
+    FactStore("memory.db", model=multilingual).close()
+
+    async def conversation(call, client):
+        await call("remember", text="Der Nutzer wohnt in Rostock.")
+        assert (await call("remember", text="Der Nutzer wohnt in Passau."))["action"] == "replaced"
+        assert (await call("check_answer", answer="Der Nutzer lebt in Passau."))["verdict"] == "faithful"
+
+    session(conversation)

@@ -131,3 +131,11 @@ def test_parts_lose_no_word_but_those_that_join():
 
 def test_a_text_in_another_script_is_unsure(onnx_model):
     assert decided("อาศัยอยู่ในเชียงใหม่", ["Lives in Turin"], Told(), checker=onnx_model.text_checker()).action == "unsure"
+
+
+def test_a_fact_on_another_topic_can_conflict_but_never_says_the_same():
+    def action(**told):
+        return decide("new", [Statement(0, "old")], Judges(Told(**told)), None, off_topic={0}).action
+
+    assert [action(entailments=[pair]) for pair in (("new", "old"), ("old", "new"))] == ["added", "added"]
+    assert action(conflicts=[("new", "old")]) == "replaced"

@@ -32,8 +32,7 @@ def mcp(store: str, **flags: str | None) -> None:
     with open_fact_store(store, Options(namespace=options.namespace), create=True):
         pass  # This loads no model, and reports at once a store that cannot be used.
 
+    # A judge that is named is opened once. Otherwise the store's model brings its own.
+    judges = functools.cache(lambda: load_judges(options, None))
     with contextlib.ExitStack() as stack:
-        build_server(
-            lambda: stack.enter_context(open_fact_store(store, options, create=True)),
-            functools.cache(lambda model: load_judges(options, model)),
-        ).run()
+        build_server(lambda: stack.enter_context(open_fact_store(store, options, create=True)), judges).run()
