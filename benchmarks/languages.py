@@ -6,7 +6,6 @@ import argparse
 import json
 import random
 import statistics
-import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +19,6 @@ from benchmarks.conflicts import DEV_STORE, percent
 from benchmarks.judge import are_right, ready_made, stock_base
 from benchmarks.memory import terse_cases
 from sbert_entail import EntailmentIndex, FactStore, OnnxEntailmentModel, check_claims
-from sbert_entail.core import languages
 from sbert_entail.data.statements import read_sources
 from sbert_entail.ready_made import DEFAULT, MULTILINGUAL, ReadyMade
 from sbert_entail.training.replay import Pair
@@ -148,9 +146,7 @@ def detector(options: Options) -> Result:
         "fact_updates": [row["text"] for row in read_set(options.data, "memories/fact_updates")[::2]],
         "locomo": [row["text"] for row in read_set(options.data, "memories/locomo")],
     }
-    start = time.process_time()
-    languages.guesses("")
-    result: Result = {"seconds to load the detector": round(time.process_time() - start, 2)}
+    result: Result = {}
     others = {f"{code} memories": memories(memories_file(code)) for code in TRANSLATED}
     others |= {f"{code} statements": statements(code) for code in TRANSLATED}
     for name, texts in (english | others).items():
@@ -162,7 +158,7 @@ def detector(options: Options) -> Result:
         "rare words": ("Brews kombucha", "Brews kefir"),
     }
     for name, pair in pairs.items():
-        seconds = [measure("-m", "sbert_entail", "predict", *pair).seconds for _ in range(5)]
+        seconds = [measure("-m", "sbert_entail", "predict", "--model", DEFAULT, *pair).seconds for _ in range(5)]
         result[f"seconds of predict, {name}"] = round(statistics.median(seconds), 2)
     return result
 
