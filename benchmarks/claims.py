@@ -192,7 +192,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 2000], help="the sizes of the tables")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # Web pages hold symbols that the judge cannot read.
-    for step in options.steps:
+    # A child's peak memory is at least its parent's, so that step comes before any model is loaded here.
+    for step in sorted(options.steps, key=lambda step: step != "memory"):
         name = "-".join(filter(None, ["claims", step, options.judge, "dev" * (options.split == "dev")]))
         common.write_result(options.results, name, steps[step](options))
 
