@@ -34,7 +34,8 @@ class Command(click.Command):
     """Calls its function with ``(options, results)``: the flags, and the stream for what the command prints."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **settings | {"context_settings": HELP_NAMES})
+        settings["context_settings"] = HELP_NAMES
+        super().__init__(*args, **settings)
         self.params.append(click.Option(["--json"], is_flag=True, help="Print the result as JSON."))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
