@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,7 +71,7 @@ def encode(
 
 def progress(action: str, total: int, unit: str, show: bool | None = None) -> tqdm:
     """A progress bar. By default it appears only if the work takes a while."""
-    return tqdm(
+    return _bar_class()(
         total=total, desc=action, unit=unit, delay=0 if show else _SECONDS_BEFORE_PROGRESS, disable=show is False
     )
 
@@ -77,3 +79,9 @@ def progress(action: str, total: int, unit: str, show: bool | None = None) -> tq
 def _to_bytes(rows: np.ndarray) -> np.ndarray:
     peaks = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12)
     return np.rint(rows / peaks * 127).astype(np.int8)
+
+
+@functools.cache
+def _bar_class() -> type[tqdm]:
+    """tqdm's own lock is shared with forked children, so one that is killed while it holds it would hang all others."""
+    return type("Bar", (tqdm,), {"_lock": threading.RLock()})
