@@ -62,7 +62,8 @@ def atomic_file(path: Path, *, widest_mode: int = 0o7777) -> Iterator[TextIO]:
     with _staging_folder(path.parent) as staging:
         with (staging / path.name).open("w", encoding="utf-8", newline="") as stream:
             yield stream
-        _make_ready(staging, path.parent)
+        _flush(staging)
+        keep_modes(staging, path.parent)
         (staging / path.name).chmod(stat.S_IMODE((staging / path.name).stat().st_mode) & widest_mode)
         move_into(staging, path.parent)
 
@@ -76,8 +77,27 @@ def move_into(source: Path, target: Path, last: Sequence[str] = ()) -> None:
             os.replace(entry, target / entry.name)
 
 
+def keep_modes(staging: Path, target: Path) -> None:
+    """Give each staged file the mode of the file in ``target`` that it will replace."""
+    for entry in staging.rglob("*"):
+        old = target / entry.relative_to(staging)
+        try:
+            mode = old.stat().st_mode
+        except FileNotFoundError:
+            continue
+        if stat.S_ISDIR(mode) != entry.is_dir():
+            raise FileExistsError(f"{old} is in the way of what is being saved. Move it, or save elsewhere.")
+        if entry.is_file():
+            entry.chmod(stat.S_IMODE(mode))
+
+
+def _replace_files(staging: Path, target: Path) -> None:
+    keep_modes(staging, target)
+    move_into(staging, target)
+
+
 @contextmanager
-def atomic_folder(path: Path, merge: Callable[[Path, Path], None] = move_into) -> Iterator[Path]:
+def atomic_folder(path: Path, merge: Callable[[Path, Path], None] = _replace_files) -> Iterator[Path]:
     """Give a folder to fill, whose files move to ``path`` if the block ends without an error.
 
     A new ``path`` appears in one rename. If it exists, ``merge(filled folder, path)`` moves the files in: by default
@@ -95,7 +115,7 @@ def atomic_folder(path: Path, merge: Callable[[Path, Path], None] = move_into) -
             if not isinstance(error, OSError) and (found := _RUST_OS_ERROR.search(str(error))):
                 raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from error
             raise
-        _make_ready(filled, path)
+        _flush(filled)
         if not path.exists():
             try:
                 filled.rename(path)
@@ -128,14 +148,7 @@ def _remove_abandoned(parent: Path) -> None:
             shutil.rmtree(staging) if staging.is_dir() else staging.unlink()
 
 
-def _make_ready(staging: Path, target: Path) -> None:
-    """Flush the staged files to the disk, and give each the mode of the file that it will replace."""
-    for entry in staging.rglob("*"):
-        old = target / entry.relative_to(staging)
-        if old.exists() and old.is_dir() != entry.is_dir():
-            raise FileExistsError(f"{old} is in the way of what is being saved. Move it, or save elsewhere.")
-        if entry.is_file():
-            with entry.open("r+b") as stream:
-                os.fsync(stream.fileno())
-            if old.exists():
-                shutil.copymode(old, entry)
+def _flush(staging: Path) -> None:
+    for file in filter(Path.is_file, staging.rglob("*")):
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from sbert_entail.core.files import STAGING_PREFIX, atomic_folder, locked, move_into
+from sbert_entail.core.files import STAGING_PREFIX, atomic_folder, keep_modes, locked, move_into
 
 T = TypeVar("T")
 
@@ -50,6 +50,7 @@ class Layout:
             with locked(folder):
                 self._finish(folder)
                 check()
+                keep_modes(new, folder)  # Only under the lock are the old files sure to be there.
                 new.rename(folder / (_DELETING if self.is_in(folder) else _MOVING))
                 self._finish(folder)
 

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,13 @@ def test_a_layout_deletes_the_subfolders_that_it_owns_unless_its_check_objects()
         with layout.replacing(FOLDER, check) as staging:
             write(staging, {"index.json": b"new", "data/new.bin": b"new"})
     assert files_in(FOLDER) == {"index.json": b"new", "data/new.bin": b"new", "notes.txt": b"mine"}
+
+
+def test_saves_that_overlap_all_succeed_and_keep_private_files_private():
+    write(FOLDER, NEW)
+    for name in NEW:
+        (FOLDER / name).chmod(0o600)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(save, [NEW] * 200))
+    assert files_in(FOLDER) == NEW
+    assert {(FOLDER / name).stat().st_mode & 0o777 for name in NEW} == {0o600}
