@@ -23,7 +23,7 @@ from benchmarks.common import ROOT, measure, parser, read_set, write_result
 from benchmarks.support.conflicts_peer import FLOOR, Peer, Rows, models
 from sbert_entail import FactStore, OnnxEntailmentModel
 from sbert_entail.data.statements import read_sources
-from sbert_entail.lint.cache import Cache
+from sbert_entail.search.cache import Cache
 from sbert_entail.search.judges import open_judges
 from shipped.manuals.families import read_families
 from shipped.manuals.fetch import manual_folder, names

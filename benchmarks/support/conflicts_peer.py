@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sbert_entail.lint.cache import Cache
+from sbert_entail.search.cache import Cache
 
 ENCODER, CROSS_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/nli-deberta-v3-base"
 _CLASSES = ("contradiction", "entailment", "neutral")

@@ -52,6 +52,10 @@ class Part:
     start: int | None = None
 
     @property
+    def end(self) -> int | None:
+        return None if self.start is None else self.start + len(self.text)
+
+    @property
     def hypothesis(self) -> str:
         """What a judge is asked."""
         return in_context(self.plain, self.context)

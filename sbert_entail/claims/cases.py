@@ -148,7 +148,8 @@ class Case:
         return self._claim("supported", 1 - _SUPPORT_IF_MISSING, 1 - _SUPPORT_IF_MISSING, rows, EXACT_MATCH)
 
     def unread(self) -> Claim:
-        return replace(self._claim("unsupported", 1.0, 0.0, self.shown[:1], ""), checked=False)
+        nearest = self.corpus.evidence(self.shown[:1], "unsupported", 1.0)
+        return replace(unread_claim(self.part), evidence=nearest, missing=self.missing, citations=self.cited)
 
     def _deciding_rows(self, reading: Reading, column: int) -> list[int]:
         """The narrow passage if it gives the label alone, and otherwise all that bring more of the claim's words."""
@@ -160,10 +161,13 @@ class Case:
         return number in self.cited or any(mark.search(document.text) for document in self.corpus.documents)
 
     def _claim(self, label: Label, probability: float, support: float, rows: list[int], judge: str) -> Claim:
-        text, start = self.part.text, self.part.start
-        evidence = self.corpus.evidence(rows, label, probability)
-        end = None if start is None else start + len(text)
-        return Claim(text, label, probability, support, evidence, start, end, True, judge, self.missing, self.cited)
+        part, evidence = self.part, self.corpus.evidence(rows, label, probability)
+        claim = Claim(part.text, label, probability, support, evidence, part.start, part.end)
+        return replace(claim, judge=judge, missing=self.missing, citations=self.cited)
+
+
+def unread_claim(part: Part) -> Claim:
+    return Claim(part.text, "unsupported", 1.0, 0.0, [], part.start, part.end, checked=False)
 
 
 def _word_pairs(text: str) -> set[Sequence[str]]:

@@ -5,22 +5,24 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from sbert_entail import ready_made
 from sbert_entail.claims import remarks
 from sbert_entail.claims.answers import Part, as_parts
-from sbert_entail.claims.cases import Case, Reading
+from sbert_entail.claims.cases import Case, Reading, unread_claim
 from sbert_entail.claims.exact import ExactText, exact_things
 from sbert_entail.claims.report import Claim, ClaimReport, Unchecked
 from sbert_entail.claims.retrieval import Corpus, Matches, corpus_of, topic_encoder
 from sbert_entail.claims.sources import NumberedSources, Sources, numbered_sources
 from sbert_entail.claims.weights import Weights, answer_features, weighed
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder, PairJudge
+from sbert_entail.core.scoring import spans
 from sbert_entail.core.texts import FOR_OTHER_LANGUAGES
 from sbert_entail.runtime.opening import open_model
 from sbert_entail.search.judges import JudgeChoice, Verdict, Verdicts, open_judges, strictest_checker
 from sbert_entail.search.relations import CONFLICT
-from sbert_entail.search.vectors import progress
 
 # The probability of a conflict at which one span denies a claim, whatever the others say.
 DENIAL = 0.9
@@ -32,6 +34,14 @@ _SOURCE_IN_OTHER_LANGUAGE = f"This source is not in English. {FOR_OTHER_LANGUAGE
 _UNKNOWN_CODE = "It is code that is not in the sources, and has no flag, path or key to look up."
 
 _ready_made_model = functools.cache(open_model)
+
+
+class _Outcome(NamedTuple):
+    """A part of an answer, its claim if it makes one, and the reason if that could not be checked."""
+
+    part: Part
+    claim: Claim | None
+    reason: str = ""
 
 
 def check_claims(
@@ -90,35 +100,29 @@ class Checker:
     ) -> ClaimReport:
         parts, corpus = as_parts(claims, question), corpus_of(given)
         question = (question or "").strip() or None
-        results: list[Claim] = []
-        skipped, unchecked = [], [Unchecked(file.name, file.reason) for file in given.skipped]
-        unchecked += [
-            Unchecked(one.name, _SOURCE_IN_OTHER_LANGUAGE) for one in corpus.documents if self._is_foreign(one.text)
-        ]
         # A short sentence hides its language, but the whole answer shows it.
         all_foreign = self._is_foreign(" ".join(part.plain for part in parts if part.kind != "code"))
-        with progress("Checking", len(parts), " sentences", show_progress_bar) as bar:
-            for start in range(0, len(parts), _PARTS_AT_ONCE):
-                block = parts[start : start + _PARTS_AT_ONCE]
-                for part, (claim, why_not) in zip(
-                    block, self._decided(block, corpus, question, all_foreign), strict=True
-                ):
-                    if why_not:
-                        unchecked.append(Unchecked(part.text, why_not))
-                    elif claim is None:
-                        skipped.append(part.text)
-                    if claim and (why_not != _UNKNOWN_CODE or not isinstance(claims, str)):
-                        results.append(claim)
-                    elif not isinstance(claims, str):
-                        results.append(_remark(part))
-                bar.update(len(block))
-        answer = claims if isinstance(claims, str) else None
+        outcomes: list[_Outcome] = []
+        with progress("Checking", len(parts), "sentences", show_progress_bar) as bar:
+            for span in spans(len(parts), _PARTS_AT_ONCE):
+                outcomes += self._decided(parts[span], corpus, question, all_foreign)
+                bar.update(len(parts[span]))
+
+        unchecked = [Unchecked(file.name, file.reason) for file in given.skipped]
+        foreign_sources = (one for one in corpus.documents if self._is_foreign(one.text))
+        unchecked += [Unchecked(one.name, _SOURCE_IN_OTHER_LANGUAGE) for one in foreign_sources]
+        unchecked += [Unchecked(part.text, reason) for part, _, reason in outcomes if reason]
+        if isinstance(claims, str):  # An answer's code is a claim only if something in it could be looked up.
+            answer = claims
+            results = [claim for part, claim, _ in outcomes if claim and (claim.checked or part.kind != "code")]
+        else:  # Each item of a list keeps its place.
+            answer, results = None, [claim or _remark(part) for part, claim, _ in outcomes]
+        skipped = [part.text for part, claim, _ in outcomes if claim is None]
         return ClaimReport(results, skipped, answer, question, 1.0 if unchecked else self._risk(results), unchecked)
 
     def _decided(
         self, parts: list[Part], corpus: Corpus, question: str | None, all_foreign: bool
-    ) -> Iterator[tuple[Claim | None, str]]:
-        """For each part, its claim if it makes one, and the reason if that could not be checked."""
+    ) -> Iterator[_Outcome]:
         verdicts = Verdicts(self.judges)
         readable = [part for part in parts if part.kind == "code" or not (all_foreign or self._is_foreign(part.plain))]
         cases = dict(zip(readable, self.cases(readable, corpus, question, verdicts) if readable else (), strict=True))
@@ -126,17 +130,16 @@ class Checker:
         judged = self._judged([case for case in prose if not self._is_foreign(case.narrow)], verdicts)
         for part in parts:
             if part not in cases:
-                end = None if part.start is None else part.start + len(part.text)
-                yield Claim(part.text, "unsupported", 1.0, 0.0, [], part.start, end, checked=False), _OTHER_LANGUAGE
+                yield _Outcome(part, unread_claim(part), _OTHER_LANGUAGE)
             elif (case := cases[part]) is None:
-                yield None, ""
+                yield _Outcome(part, None)
             elif part.kind == "code":
                 claim = case.decided_exactly()
-                yield (claim, "") if claim else (case.unread(), _UNKNOWN_CODE)
+                yield _Outcome(part, claim) if claim else _Outcome(part, case.unread(), _UNKNOWN_CODE)
             elif case in judged:
-                yield judged[case], "" if judged[case].checked else _UNREADABLE
+                yield _Outcome(part, judged[case], "" if judged[case].checked else _UNREADABLE)
             else:
-                yield case.unread(), _OTHER_LANGUAGE
+                yield _Outcome(part, case.unread(), _OTHER_LANGUAGE)
 
     def _is_foreign(self, text: str) -> bool:
         return bool(self._reader and self._reader.is_foreign(text))

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 from sbert_entail.claims import numerals
 from sbert_entail.claims.answers import INLINE_CODE, Part
 from sbert_entail.core.languages import with_spaces_around_ascii
+from sbert_entail.runtime.quantities import NUMBER_WORDS
 
 # In prose, a number up to this is often a count or a step that the answer worked out, so it is left to the judge.
 _LARGEST_COUNT = 12
@@ -39,17 +40,11 @@ _COMMAND = re.compile(
     r"([a-z][\w-]+) (?:(?!my|your)([a-z][a-z-]+)(?!\S))?",
     re.MULTILINE,
 )
-_NOT_LITERAL = re.compile(
-    r"(?:^|\s)(?:#|//) .*|<[\w -]+>|(?<!\S)\S*path/to\S*", re.MULTILINE
-)  # Comments and placeholders.
+# Comments and placeholders.
+_NOT_LITERAL = re.compile(r"(?:^|\s)(?:#|//) .*|<[\w -]+>|(?<!\S)\S*path/to\S*", re.MULTILINE)
 _QUOTATION = re.compile(r'(?<!\w)["“]([^"“”]*[^"“”?])["”](?!\w)')  # A quoted question is the user's, reworded.
 _NUMBER = re.compile(r"(?<![\d.,])(\d{1,3}(?:,\d{3})+(?!\d)|\d{1,30})((?:\.\d{1,30})*)")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z]{2,}")
-_SPELLED = (
-    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand"
-)
-_NUMBER_WORDS = dict(zip(_SPELLED.split(), (*range(1, 20), *range(20, 101, 10), 1000), strict=True))
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2212"), "-")
 
 
@@ -136,9 +131,7 @@ class ExactText:
     def _values(self) -> set[Decimal | str]:
         values = {_value(found[0]) for found in _NUMBER.finditer(self._text)}
         values |= {_value(number) for number in re.findall(r"\d{1,30}", self._text)}
-        for tens, unit in re.findall(rf" ({'|'.join(_NUMBER_WORDS)})(?= (\w*))", self._words):
-            values |= {Decimal(_NUMBER_WORDS[tens] + more) for more in (0, _NUMBER_WORDS.get(unit, 0))}
-        return values
+        return values | {Decimal(value) for words, value in NUMBER_WORDS.items() if f" {words} " in self._words}
 
     @cached_property
     def _values_in_any_language(self) -> set[Decimal]:

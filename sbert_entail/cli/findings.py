@@ -2,50 +2,32 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from sbert_entail.cli.parsing import Options, flag, together
-from sbert_entail.cli.paths import Output
+from sbert_entail.cli.parsing import flag, together
+from sbert_entail.cli.paths import OutputFile
 from sbert_entail.cli.printing import print_table
 from sbert_entail.core.terminal import printable
+from sbert_entail.data.folders import SkippedFile, is_our_page
 from sbert_entail.lint.differences import Piece, differing_words
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from sbert_entail.data.folders import SkippedFile
     from sbert_entail.search.results import Pair, Results, Statement
 
 _MOST_SKIPPED = 20
 _OWN_FIELDS = ("text", "context", "probability", "judge")
 
 
-def _is_report(path: Path) -> bool:
-    from sbert_entail.core.page import check_page_path
-
-    with contextlib.suppress(FileExistsError):
-        check_page_path(path, overwrite=False)
-        return True
-    return False
-
-
 html_options = together(
-    click.option("--html", type=Output(_is_report), metavar="FILE", help="Also write the result as a web page."),
+    click.option("--html", type=OutputFile(is_our_page), metavar="FILE", help="Also write the result as a web page."),
     flag("--overwrite", "Let an output replace what is there. An earlier page is always replaced."),
 )
-
-
-def check_report_path(options: Options) -> None:
-    if options.html:
-        from sbert_entail.core.page import check_page_path
-
-        check_page_path(options.html, options.overwrite)
 
 
 def place(statement: Statement, unit: str) -> str:

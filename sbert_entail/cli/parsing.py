@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from sbert_entail.cli.paths import INPUT, Output, refuse_to_replace_inputs
+from sbert_entail.cli.paths import INPUT, Output, check_outputs
 
 # A command's flags and arguments, by their names.
 Options: TypeAlias = SimpleNamespace
@@ -75,7 +75,7 @@ class Command(click.Command):
                 inputs += value if isinstance(value, tuple) else [value]
             elif value and isinstance(parameter.type, Output):
                 outputs.append((parameter.type, value))
-        refuse_to_replace_inputs(outputs, inputs, overwrite=ctx.params.get("overwrite", False))
+        check_outputs(outputs, inputs, overwrite=ctx.params.get("overwrite", False))
         assert self.callback is not None
         results = sys.stdout
         with contextlib.redirect_stdout(sys.stderr):  # Libraries print their progress.

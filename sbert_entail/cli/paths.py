@@ -35,10 +35,20 @@ class Output(click.ParamType):
         return Path(os.path.expanduser(value))
 
 
+class OutputFile(Output):
+    """A file that may take the place of an earlier output. Any other needs ``--overwrite``."""
+
+    def check(self, path: Path, *, overwrite: bool) -> None:
+        if path.is_dir():
+            raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
+        if path.is_file() and path.stat().st_size and not (overwrite or self.is_earlier_output(path)):
+            raise FileExistsError(f"{path} exists. Give another name, or add --overwrite.")
+
+
 INPUT, OUTPUT = Input(), Output()
 
 
-def refuse_to_replace_inputs(outputs: Sequence[tuple[Output, Path]], inputs: Sequence[str], *, overwrite: bool) -> None:
+def check_outputs(outputs: Sequence[tuple[Output, Path]], inputs: Sequence[str], *, overwrite: bool) -> None:
     """Files are compared by identity, so that links and other spellings of a path make no difference."""
     sources = [Path(os.path.expanduser(name)) for name in inputs if os.path.exists(os.path.expanduser(name))]
     places = [Path(os.path.realpath(path)) for _, path in outputs]
@@ -47,13 +57,8 @@ def refuse_to_replace_inputs(outputs: Sequence[tuple[Output, Path]], inputs: Seq
             raise ValueError(f"{path} is named for two outputs. Give each a name of its own.")
         if _is_standard_input(place) or any(_would_change(kind, place, source, overwrite) for source in sources):
             raise ValueError(f"Writing {path} would replace something that this command reads. Give another name.")
-
-
-def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists. Give another name, or add --overwrite.")
+        if isinstance(kind, OutputFile):
+            kind.check(path, overwrite=overwrite)
 
 
 def _would_change(kind: Output, output: Path, source: Path, overwrite: bool) -> bool:

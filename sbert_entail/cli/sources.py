@@ -31,8 +31,9 @@ from sbert_entail.data.folders import Reading, SkippedFile
 from sbert_entail.data.statements import STATEMENT_FORMATS, Statement, read_sources
 
 if TYPE_CHECKING:
+    from sbert_entail.core.protocols import Encoder
     from sbert_entail.facts.store import FactStore
-    from sbert_entail.lint.cache import Cache
+    from sbert_entail.search.cache import Cache
     from sbert_entail.search.index import EntailmentIndex
     from sbert_entail.search.results import Id
 
@@ -125,8 +126,10 @@ def open_fact_store(location: str, options: Options, *, create: bool = False) ->
     if not (create or is_address(location) or Path(location).expanduser().exists()):
         raise FileNotFoundError(f"{location} does not exist. Check the name, or create it with `facts add`.")
     given = vars(options)
-    is_chosen = given.get("model") or given.get("revision") or given.get("device") not in (None, "cpu")
-    model = load_model(options) if is_chosen else None  # Otherwise the store opens its own.
+    model: Encoder | None = load_model(options) if given.get("model") or given.get("revision") else None
+    if model is None and given.get("device") not in (None, "cpu"):
+        with FactStore(location) as store:  # Only the judges move to the device, and they must suit this model.
+            model = store.model
     judges = load_judges(options, model) if "judge_model" in given else True
     with FactStore(location, model=model, judge=judges) as store:
         yield store.namespace(options.namespace) if given.get("namespace") else store

@@ -51,6 +51,7 @@ def download(
     No request is made if the file ``is_cached``. Offline, a file that is not in the cache counts as missing.
     """
     from huggingface_hub import errors, hf_hub_download, is_offline_mode
+    from huggingface_hub.utils import httpx
 
     offline = local_files_only or is_offline_mode() or is_cached(repo_id, file, revision, cache_folder)
     options: dict[str, Any] = {"revision": revision, "token": token, "cache_dir": _cache(cache_folder)}
@@ -67,6 +68,10 @@ def download(
             if offline or is_missing or _look_up(repo_id, file, revision, cache_folder) is not None:
                 return None
             raise
+        except httpx.TransportError:  # Version 1 of the client does not turn to the cache after a dropped connection.
+            if _look_up(repo_id, file, revision, cache_folder) is None:
+                raise
+            return download(repo_id, file, revision, cache_folder=cache_folder, local_files_only=True)
 
 
 def fetch(repo_id: str, files: Sequence[str], commit: str, **access: Any) -> Path:

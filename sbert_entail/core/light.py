@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 # What only the full install brings, by the name under which it is imported.
 FULL_ONLY = {
-    *("torch", "transformers", "sentence_transformers", "datasets", "accelerate", "evaluate", "peft"),
+    *("torch", "transformers", "sentence_transformers", "datasets", "accelerate", "peft"),
     *("numba", "pyarrow", "scipy", "sklearn", "pandas", "pydantic"),
 }
 

@@ -12,7 +12,6 @@ from typing import TypeAlias
 
 import numpy as np
 import psutil
-from tqdm.auto import tqdm
 
 from sbert_entail.core.scoring import CACHED_VALUES, SCORE_NAMES, Features, feature_scores, spans, standardise
 
@@ -20,7 +19,6 @@ from sbert_entail.core.scoring import CACHED_VALUES, SCORE_NAMES, Features, feat
 Block: TypeAlias = tuple[slice, slice, np.ndarray]
 
 _PREMISES, _HYPOTHESES, _FEW = 512, 1024, 4
-_SECONDS_BEFORE_PROGRESS = 3
 _CGROUP = Path("/sys/fs/cgroup")
 
 # Work is counted in values read. Below the first figure a compiled loop gains nothing. The second is about what NumPy
@@ -57,12 +55,6 @@ def worth_compiling(loop: object, work: int) -> bool:
         return False
     _work_so_far[loop] += work
     return _work_so_far[loop] >= _COST_OF_COMPILING and _has_numba()
-
-
-def progress(pairs: int, show: bool | None = None) -> tqdm:
-    """A progress bar. By default it appears only if the work takes a while."""
-    delay = 0 if show else _SECONDS_BEFORE_PROGRESS
-    return tqdm(total=pairs, desc="Scoring", unit=" pairs", unit_scale=True, delay=delay, disable=show is False)
 
 
 def free_memory() -> int:

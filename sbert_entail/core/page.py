@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import jinja2
 from markupsafe import Markup
 
 from sbert_entail.core.terminal import as_markdown, number, percent, printable
-
-_GENERATOR = b'<meta name="generator" content="sbert_entail">'
 
 
 def render_page(template: str, /, *, fragment: bool = False, **values: object) -> str:
@@ -33,17 +29,6 @@ def render_page(template: str, /, *, fragment: bool = False, **values: object) -
     )
     environment.filters |= {"percent": percent, "number": number, "markdown": as_markdown}
     return environment.get_template(template).render(values, fragment=fragment)
-
-
-def check_page_path(path: Path, overwrite: bool) -> None:
-    """Refuse to write a page over a folder, or without ``overwrite`` over a file that is not an earlier report."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Give the name of a file for the page.")
-    if path.is_file() and not overwrite:
-        with path.open("rb") as stream:
-            start = stream.read(1000)
-        if start and _GENERATOR not in start:
-            raise FileExistsError(f"{path} exists, and is not an earlier report. Add --overwrite to replace it.")
 
 
 def _visible(value: object) -> object:

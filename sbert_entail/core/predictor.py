@@ -12,7 +12,8 @@ from sbert_entail.core.errors import DataError
 from sbert_entail.core.head import require_trained
 from sbert_entail.core.inputs import Pairs, TextsOrEmbeddings, as_batch, embed, embed_pairs, encode_texts, is_one_pair
 from sbert_entail.core.labels import LABELS
-from sbert_entail.core.matrix import Block, free_memory, progress, score_blocks
+from sbert_entail.core.matrix import Block, free_memory, score_blocks
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import CACHED_VALUES, DEFAULT_SCALE, SCORE_NAMES, check_width, pair_scores, spans
 from sbert_entail.core.tokens import Unread, differ_unread, without_entailment
@@ -119,7 +120,7 @@ class Predictor(Encoder):
         embedded = functools.partial(embed, self, batch_size=batch_size, show_progress_bar=show_progress_bar)
         blocks = self._score_blocks(embedded(premise_batch, "premise"), embedded(hypothesis_batch, "hypothesis"))
         matrix = np.empty((height, width, depth), dtype=np.float32)
-        with progress(height * width, show_progress_bar) as bar:
+        with progress("Scoring", height * width, "pairs", show_progress_bar) as bar:
             for rows, columns, scores in blocks:
                 matrix[rows, columns] = from_scores(scores)
                 bar.update(scores[..., 0].size)

@@ -26,7 +26,7 @@ _SOURCE_CODE = (  # noqa: SIM905
     "jinja js jsx kt less lock lua m makefile map mjs mk o php pl pm proto ps1 py pyc pyi pyx r rb rs sass scala scss "
     "sh so sql svelte swift tf ts tsx typed vue wasm zsh eot otf ttf webp woff woff2"
 ).split()
-_OUR_REPORT = b'<meta name="generator" content="sbert_entail'
+_OUR_REPORT = b'<meta name="generator" content="sbert_entail">'
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,12 @@ def read_files(
     return reading
 
 
+def is_our_page(path: Path) -> bool:
+    """Whether a file is a report that this package wrote."""
+    with path.open("rb") as stream:
+        return _OUR_REPORT in stream.read(2000)
+
+
 def _is_wanted(path: Path, suffixes: Sequence[str]) -> bool:
     """Whether to read a file that was found in a folder. One that is neither that nor code or media is an error."""
     name = (path.stem if path.suffix.lower() in COMPRESSED_SUFFIXES else path.name).lower()
@@ -91,8 +97,7 @@ def _is_wanted(path: Path, suffixes: Sequence[str]) -> bool:
     if not path.is_file():
         raise DataError("is a broken link, or no regular file.")
     if suffix in ("html", "htm"):
-        with path.open("rb") as stream:
-            return _OUR_REPORT not in stream.read(2000)
+        return not is_our_page(path)
     if suffix not in suffixes and path.stat().st_size:
         raise DataError("is of a kind that is not read from a folder. Name it to read it, or exclude it.")
     return suffix in suffixes

@@ -17,8 +17,7 @@ from torch import Tensor
 from sbert_entail.core.labels import LABELS, label_key
 from sbert_entail.data.pairs import LabelledPairs, read_labelled
 from sbert_entail.data.sources import Request
-from sbert_entail.evaluation.metric import EntailmentMetric
-from sbert_entail.evaluation.report import PairClassifier, decide, predict_pairs
+from sbert_entail.evaluation.report import PairClassifier, predict_pairs, report_on
 from sbert_entail.model.entailment_model import EntailmentModel, trained_head
 
 logger = logging.getLogger(__name__)
@@ -67,9 +66,7 @@ class EntailmentEvaluator(BaseEvaluator):
         """Every figure. In ``confusion_matrix`` a row is the true label and a column the predicted one."""
         if isinstance(model, torch.nn.Module) and not hasattr(model, "predict_proba"):
             trained_head(model)
-        pairs = self._pairs
-        predictions = decide(pairs, predict_pairs(model, pairs, self.batch_size, self.show_progress_bar)).tolist()
-        return EntailmentMetric().compute(predictions=predictions, references=pairs.labels, labels=pairs.label_names)
+        return report_on(self._pairs, predict_pairs(model, self._pairs, self.batch_size, self.show_progress_bar))
 
     def __call__(
         self, model: PairClassifier, output_path: str | None = None, epoch: float = -1, steps: int = -1

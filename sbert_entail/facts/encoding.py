@@ -14,6 +14,7 @@ import numpy as np
 
 from sbert_entail.core.errors import ModelError
 from sbert_entail.core.head import require_trained
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import spans
 from sbert_entail.core.topic_map import TOPIC_FILE, TopicMap
@@ -23,7 +24,7 @@ from sbert_entail.ready_made import available
 from sbert_entail.runtime.opening import open_model
 from sbert_entail.search import identity
 from sbert_entail.search.topics import checked_topic_map
-from sbert_entail.search.vectors import Vectors, encode, progress
+from sbert_entail.search.vectors import Vectors, encode
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ class StoreEncoder:
             texts = tables.texts_without_vectors()
         if texts:
             logger.warning("The model of %s has changed. Encoding %d texts again.", tables.database.name, len(texts))
-        with progress("Encoding", len(texts), " texts") as bar:
+        with progress("Encoding", len(texts), "texts") as bar:
             for span in spans(len(texts), TEXTS_AT_ONCE):
                 vectors = encode(model, self._topic_map, [text for _, text in texts[span]], show_progress_bar=False)
                 with tables.writing(self.generation):

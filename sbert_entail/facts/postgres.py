@@ -28,6 +28,14 @@ _FIND_PGVECTOR = (
     "SELECT set_config('search_path', current_setting('search_path') || ', ' || extnamespace::regnamespace, true) "
     "FROM pg_extension WHERE extname = 'vector'"
 )
+# A migration makes these two tables anew, and whoever could use the facts before must still be able to.
+_GRANTS_ON_FACTS = (
+    "SELECT 'GRANT ' || privilege_type || ' ON entail_facts, entail_words TO ' "
+    "|| CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END "
+    "|| CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END "
+    "FROM pg_class, aclexplode(relacl) "
+    "WHERE oid = to_regclass(quote_ident(current_schema()) || '.entail_facts')"
+)
 
 
 class PostgresDatabase(Database):
@@ -75,7 +83,10 @@ class PostgresDatabase(Database):
             ((version,),) = self.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
             if [int(part) for part in version.split(".")[:2]] < [0, 8]:
                 raise OSError(f"{self.name} has pgvector {version}. Upgrade it to 0.8 or later.")
+            grants = self.execute(_GRANTS_ON_FACTS)
             yield
+            for (grant,) in grants:
+                self._connection.execute(grant)
 
     def create_vector_table(self, topic_width: int) -> None:
         self.execute(

@@ -11,6 +11,7 @@ from typing import Protocol, Self, cast, overload
 
 from sbert_entail.core.errors import DataError
 from sbert_entail.core.inputs import as_batch, as_texts
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.facts import changes, jsonl, schema
 from sbert_entail.facts.encoding import StoreEncoder
@@ -26,7 +27,6 @@ from sbert_entail.search.engine import Engine, Limits
 from sbert_entail.search.judges import JudgeChoice, Judges, open_judges
 from sbert_entail.search.relations import CONFLICT, DUPLICATE, RELATIONS, Relation
 from sbert_entail.search.results import Contexts, Id, Pair, Results, checked_ids
-from sbert_entail.search.vectors import progress
 
 logger = logging.getLogger(__name__)
 
@@ -328,7 +328,7 @@ class FactStore:
     def _shortlists(self, queries: object, limits: Limits, where: Where | None) -> Iterator[Shortlist]:
         texts, wanted = as_texts(queries, "query"), self._filter(where)
         vectors, engine = self._encoder.encode(texts), Engine(self._encoder.model, self._judges, limits)
-        with progress("Searching", len(texts), " queries", None if len(texts) > 1 else False) as bar:
+        with progress("Searching", len(texts), "queries", None if len(texts) > 1 else False) as bar:
             for row, text in enumerate(texts):
                 with self._tables.reading(self._encoder.generation):
                     shortlist = Shortlist(self._tables, engine, text, vectors[[row]], wanted)

@@ -1,1 +1,1 @@
-"""What makes a scan of documents a check that a team can keep: places, a baseline, a cache and reports."""
+"""What makes a scan of documents a check that a team can keep: places, a baseline and reports."""

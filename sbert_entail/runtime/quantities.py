@@ -18,26 +18,28 @@ from sbert_entail.runtime.units import UNITS, YEAR, Unit
 
 _SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS: dict[str, float] = {
+NUMBER_WORDS: dict[str, float] = {
     **{word: value for value, word in enumerate([*_SMALL.split(), "eighteen", "nineteen"], 1)},
     **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
     **{"a": 1, "an": 1, "half a": 0.5, "half an": 0.5, "a quarter of a": 0.25, "a quarter of an": 0.25},
     **{"three quarters of a": 0.75, "three quarters of an": 0.75, "a hundred": 100, "a thousand": 1000},
 }
-_WORDS |= {
-    f"{tens}{joint}{one}": _WORDS[tens] + _WORDS[one]
+NUMBER_WORDS |= {
+    f"{tens}{joint}{one}": NUMBER_WORDS[tens] + NUMBER_WORDS[one]
     for tens in _TENS.split()
     for one in _SMALL.split()[:9]
     for joint in "- "
 }
-_WORDS |= {
-    f"{one} {size}": _WORDS[one] * _WORDS[f"a {size}"] for one in _SMALL.split() for size in ("hundred", "thousand")
+NUMBER_WORDS |= {
+    f"{one} {size}": NUMBER_WORDS[one] * NUMBER_WORDS[f"a {size}"]
+    for one in _SMALL.split()
+    for size in ("hundred", "thousand")
 }
 
 _NUMBER = (
     r"(?<![\w.,:/$£€-])(?:(?P<minus>[-\N{MINUS SIGN}]|minus )?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,12})(?:\.\d{1,9})?)"
-    rf"|(?P<words>(?i:{'|'.join(sorted(_WORDS, key=len, reverse=True))}))(?=[ -]))(?P<half> and a half)?[ \xa0-]?"
+    rf"|(?P<words>(?i:{'|'.join(sorted(NUMBER_WORDS, key=len, reverse=True))}))(?=[ -]))(?P<half> and a half)?[ \xa0-]?"
 )
 # "5 to 10 km" and "two hundred and five days" are not one number with one unit.
 _CONTINUES = re.compile(r"(?:\d|hundred|thousand|million)(?: to | or | and | ?[x\N{EN DASH}] ?| )$")
@@ -139,7 +141,7 @@ def _read(match: re.Match[str]) -> _Quantity | None:
         number = float(match["digits"].replace(",", "")) * (-1 if match["minus"] else 1)
         rounding = 0.5 / 10 ** len(match["digits"].partition(".")[2])
     else:
-        number, rounding = _WORDS[match["words"].lower()], 0.0
+        number, rounding = NUMBER_WORDS[match["words"].lower()], 0.0
     amount = number + (0.5 if match["half"] or match["half_after"] else 0)
     if unit.kind == "temperature" and not _READING.search(before):
         clause = re.split(r"[,;:.]\s| and ", before)[-1] + match[0] + re.split(r"[,;:.]| and ", after)[0]

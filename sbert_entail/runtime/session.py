@@ -23,6 +23,7 @@ from tokenizers import Encoding, Tokenizer
 
 from sbert_entail.core.errors import first_line
 from sbert_entail.core.model_folder import MODEL_FOLDER
+from sbert_entail.core.progress import progress
 from sbert_entail.runtime.exported import (
     FORMAT,
     GRAPH_FILE,
@@ -98,20 +99,15 @@ class Session:
         with contextlib.ExitStack() as stack:
             threads = min(usable_cores(), len(inputs))
             mapped = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
-            progress = None
-            if show_progress_bar:
-                from tqdm.auto import tqdm
-
-                doing, unit = ("Judging", " pairs") if self.manifest.kind == "judge" else ("Encoding", " texts")
-                progress = stack.enter_context(tqdm(desc=doing, total=len(inputs), unit=unit))
+            action, unit = ("Judging", "pairs") if self.manifest.kind == "judge" else ("Encoding", "texts")
+            bar = stack.enter_context(progress(action, len(inputs), unit, bool(show_progress_bar)))
             for start in range(0, len(inputs), _TOKENISED_AT_ONCE):
                 encodings = self._tokenise(inputs[start : start + _TOKENISED_AT_ONCE])
                 batches = _batches(encodings, batch_size)
                 results = mapped(self._run_batch, [[encodings[row] for row in rows] for rows in batches])
                 for rows, result in zip(batches, results, strict=True):
                     outputs[start + np.array(rows)] = result
-                    if progress is not None:
-                        progress.update(len(rows))
+                    bar.update(len(rows))
         return outputs
 
     def _tokenise(self, inputs: Sequence[Input]) -> list[Encoding]:

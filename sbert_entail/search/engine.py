@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from sbert_entail.core.head import require_trained
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import spans
 from sbert_entail.core.tokens import TextChecker
@@ -21,7 +22,7 @@ from sbert_entail.search.ranking import Candidates, Ranker
 from sbert_entail.search.readability import count_unreadable, may_say_the_same
 from sbert_entail.search.relations import DUPLICATE, Relation, to_log_odds, to_probability
 from sbert_entail.search.results import EMBEDDINGS, Pair, Results, Statement
-from sbert_entail.search.vectors import Vectors, progress
+from sbert_entail.search.vectors import Vectors
 
 # A query's shortlist holds this many texts that are nearest by topic, and this many that match best by words.
 NEAREST_BY_TOPIC, NEAREST_BY_WORDS = 300, 30
@@ -156,7 +157,7 @@ class Engine:
         exact_from = min(self.limits.threshold or 0, _LIKELY) if self.judge_decides else 0
         probabilities: list[float] = []
         judges: list[str] = []
-        with progress("Judging", len(pairs), " pairs") as bar:
+        with progress("Judging", len(pairs), "pairs") as bar:
             while unread := len(batch := pairs[len(judges) : self._stop(probabilities, depth)]):
                 for span in spans(unread, _JUDGED_AT_ONCE):
                     texts = [(statements[one].in_context, statements[other].in_context) for one, other in batch[span]]

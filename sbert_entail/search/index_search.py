@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sbert_entail.core.errors import ModelError
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.topic_map import TopicMap
 from sbert_entail.search.engine import NEAREST_BY_WORDS, Engine
@@ -21,7 +22,7 @@ from sbert_entail.search.relations import Relation
 from sbert_entail.search.results import Hit, Pair, Results, Statement
 from sbert_entail.search.table import Snapshot
 from sbert_entail.search.topics import checked_topic_map
-from sbert_entail.search.vectors import Vectors, progress
+from sbert_entail.search.vectors import Vectors
 from sbert_entail.search.words import WordIndex
 
 # Under a threshold, the results beyond top_k are counted up to this many.
@@ -88,7 +89,7 @@ class IndexSearch:
             judged = limits.depth(size if self.exact else limits.shortlist_size(size))
             most_probable = self._most_probable(relation, self.stored.vectors, size, judged)
             shortlists = most_probable.rows(embeddings, self.stored.removed_rows())
-        with progress("Searching", len(texts), " queries") as bar:
+        with progress("Searching", len(texts), "queries") as bar:
             for at, text in enumerate(texts):
                 if self.topics:
                     found = self._by_topic(self.topics, relation, text, embeddings[[at]])

@@ -15,7 +15,8 @@ import numpy as np
 from sbert_entail.core.errors import DataError
 from sbert_entail.core.head import FoldedHead
 from sbert_entail.core.labels import LABELS, NEUTRAL
-from sbert_entail.core.matrix import progress, score_blocks
+from sbert_entail.core.matrix import score_blocks
+from sbert_entail.core.progress import progress
 from sbert_entail.core.scoring import CACHED_VALUES, log_odds, spans
 from sbert_entail.search.neighbours import largest
 from sbert_entail.search.ramps import coefficients, inner_products
@@ -76,7 +77,7 @@ class MostProbable:
     def rows(self, queries: np.ndarray, skipped: np.ndarray) -> list[Found]:
         """The best rows for each standardised query. The ``skipped`` rows are never returned."""
         results: list[Found] = []
-        with progress(len(queries) * len(self.stored)) as bar:
+        with progress("Scoring", len(queries) * len(self.stored), "pairs") as bar:
             for span in self._query_blocks(len(queries)):
                 results += self._best(queries[span], [skipped] * len(queries[span]), self.least_odds)
                 bar.update(len(queries[span]) * len(self.stored))
@@ -92,7 +93,7 @@ class MostProbable:
         if self.count > MOST_PAIRS and self.least_odds == -math.inf:
             raise too_many
         is_shortlisted = not rescore and size >= _LEAST_FOR_SHORTLISTED_PAIRS and self._uses_shortlist(least_odds)
-        with progress(size * size) as bar:
+        with progress("Scoring", size * size, "pairs") as bar:
             for span in self._query_blocks(size if self.count else 0):
                 new = (
                     self._shortlisted_pairs(span, least_odds)

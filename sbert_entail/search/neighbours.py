@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sbert_entail.core.progress import progress
 from sbert_entail.core.scoring import spans
 from sbert_entail.core.topic_map import unit_length
-from sbert_entail.search.vectors import progress
 
 # From this many texts, each is compared only with those in the clusters nearest to it.
 APPROXIMATE_FROM = 10_000
@@ -27,7 +27,7 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
 def nearest_pairs(topics: np.ndarray, count: int) -> np.ndarray:
     """``(m, 2)``: each row with itself and with its ``count`` nearest others."""
     vectors, everything, pairs = unit_length(topics.astype(np.float32)), np.arange(len(topics)), []
-    with progress("Finding neighbours", len(vectors), " texts") as bar:
+    with progress("Finding neighbours", len(vectors), "texts") as bar:
         for own, others in [(everything, everything)] if len(vectors) < APPROXIMATE_FROM else _clusters(vectors):
             candidates = vectors[others]
             for span in spans(len(own), _ROWS_AT_ONCE):

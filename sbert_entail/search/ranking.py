@@ -18,12 +18,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sbert_entail.core.head import FoldedHead
+from sbert_entail.core.progress import progress
 from sbert_entail.core.scoring import spans
 from sbert_entail.search.long_texts import LONG_TEXT
 from sbert_entail.search.neighbours import nearest_pairs
 from sbert_entail.search.relations import Relation, relation_odds
 from sbert_entail.search.results import Statement
-from sbert_entail.search.vectors import Vectors, progress
+from sbert_entail.search.vectors import Vectors
 from sbert_entail.search.words import WordIndex
 
 # For a model that has not been calibrated.
@@ -96,7 +97,7 @@ class Ranker:
         self, relation: Relation, statements: Sequence[Statement], vectors: Vectors, pairs: np.ndarray
     ) -> Candidates:
         odds, cosines = np.empty((2, len(pairs)), np.float32)
-        with progress("Ranking", len(pairs), " pairs") as bar:
+        with progress("Ranking", len(pairs), "pairs") as bar:
             for span in spans(len(pairs), _PAIRS_AT_ONCE):
                 first, second = vectors[pairs[span, 0]], vectors[pairs[span, 1]]
                 odds[span] = relation_odds(self.head, relation, first.embeddings, second.embeddings)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import functools
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from sbert_entail.core.inputs import encode_texts
+from sbert_entail.core.progress import progress
 from sbert_entail.core.protocols import Encoder
 from sbert_entail.core.scoring import spans
 from sbert_entail.core.topic_map import TopicMap, unit_length
 
 _TEXTS_AT_ONCE = 1024
-_SECONDS_BEFORE_PROGRESS = 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def encode(
 ) -> Vectors:
     """The rounded vectors of clean texts. By default a progress bar appears only for long work."""
     parts = []
-    with progress("Encoding", len(texts), " texts", show_progress_bar) as bar:
+    with progress("Encoding", len(texts), "texts", show_progress_bar) as bar:
         for span in spans(len(texts), _TEXTS_AT_ONCE):
             embeddings = encode_texts(model, list(texts[span]), batch_size=batch_size, show_progress_bar=False)
             parts.append(Vectors.rounded(embeddings, topic_map(embeddings)))
@@ -69,19 +66,6 @@ def encode(
     return Vectors.joined(parts)
 
 
-def progress(action: str, total: int, unit: str, show: bool | None = None) -> tqdm:
-    """A progress bar. By default it appears only if the work takes a while."""
-    return _bar_class()(
-        total=total, desc=action, unit=unit, delay=0 if show else _SECONDS_BEFORE_PROGRESS, disable=show is False
-    )
-
-
 def _to_bytes(rows: np.ndarray) -> np.ndarray:
     peaks = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12)
     return np.rint(rows / peaks * 127).astype(np.int8)
-
-
-@functools.cache
-def _bar_class() -> type[tqdm]:
-    """tqdm's own lock is shared with forked children, so one that is killed while it holds it would hang all others."""
-    return type("Bar", (tqdm,), {"_lock": threading.RLock()})

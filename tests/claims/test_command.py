@@ -102,7 +102,7 @@ def test_a_stopped_run_goes_on_where_it_was(check):
     assert "--overwrite" in check(*words, "--threshold", "0.9").error
     assert len(check(*words, "--threshold", "0.9", "--overwrite").json["answers"]) == 3
     saved.write_text("My own notes.")
-    assert "not from an earlier check" in check(*words).error
+    assert "add --overwrite" in check(*words).error
     assert saved.read_text() == "My own notes."
 
 

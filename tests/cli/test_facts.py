@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from tests.facts.conftest import ALLOWED, EMAILED, EMAILED_AGAIN, FORBIDDEN, OTHERS
+from sbert_entail import FactStore
+from tests.facts.conftest import ALLOWED, EMAILED, EMAILED_AGAIN, FORBIDDEN, OTHERS, with_topic_map
 
 pytestmark = pytest.mark.usefixtures("onnx_model", "judge")
 
@@ -27,6 +28,12 @@ def test_a_store_is_kept_from_the_command_line(cli):
     assert [(fact["id"], fact["replaced_by"]) for fact in listed] == [(0, 2), (2, None)]
     assert cli("facts", "list", "other.db").out.splitlines()[1:] == [f' 2  {OTHERS[0]}  {{"user": 42}}']
     assert "no id 'cats'" in cli("facts", "remove", "team.db", "cats").error
+
+
+def test_a_device_does_not_change_the_model_of_a_store(cli, trained):
+    with FactStore("own.db", model=with_topic_map(trained)) as store:
+        store.add(ALLOWED)
+    assert "a model of your choice" in cli("facts", "search", "own.db", "dogs", "--device", "cpu:0").error
 
 
 @pytest.mark.usefixtures("large_judge")

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import evaluate
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,22 +8,19 @@ from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 from sbert_entail import LABELS, EntailmentEvaluator, EntailmentTrainer, load_pairs
-from sbert_entail.evaluation.metric import EntailmentMetric
 from sbert_entail.evaluation.report import classification_report
 from tests import parts
 from tests.parts import UNSEEN
 
 
 def test_the_metric_on_a_worked_example():
-    metric = EntailmentMetric()
-    report = metric.compute(predictions=[0, 0, 0, 1, 1], references=[0, 0, 1, 1, 1])
-    assert isinstance(metric, evaluate.Metric)
+    report = classification_report([0, 0, 0, 1, 1], [0, 0, 1, 1, 1], LABELS)
     assert report["confusion_matrix"] == [[2, 0, 0], [1, 2, 0], [0, 0, 0]]
     assert report["f1"] == pytest.approx({"entailment": 0.8, "neutral": 0.8, "contradiction": 0})
     figures = [report[key] for key in ("accuracy", "accuracy_low", "accuracy_high", "macro_f1", "majority_baseline")]
     assert figures == pytest.approx([0.8, 0.3755, 0.9638, 0.8, 0.6], abs=1e-4)
     with pytest.raises(ValueError, match="labels from 0 to 2"):
-        metric.compute(predictions=[3], references=[0])
+        classification_report([3], [0], LABELS)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1, max_size=40))
@@ -71,12 +67,6 @@ def test_only_training_writes_results_in_the_card(trained):
     assert "private" in Path("trained/README.md").read_text()
 
 
-def test_evaluating_needs_no_cache_that_can_be_written_to(trained, monkeypatch):
-    Path("a file").touch()  # No folder can be made in it, even by root.
-    monkeypatch.setattr(evaluate.config, "HF_METRICS_CACHE", "a file/metrics")
-    assert EntailmentEvaluator(parts.dataset(8))(trained)["pairs"] == 8
-
-
 def test_reports_need_only_the_light_install():
     loaded = parts.python("-c", "import sys, sbert_entail.evaluation.report; print(*sys.modules)").stdout.split()
-    assert not {"torch", "datasets", "evaluate", "scipy", "sklearn"} & set(loaded)
+    assert not {"torch", "datasets", "scipy", "sklearn"} & set(loaded)

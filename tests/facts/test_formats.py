@@ -73,6 +73,20 @@ def test_format_1_opens_whole(format_1, judge, memory):
     assert memory.facts(retired=True) == FACTS
 
 
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+def test_a_migration_keeps_what_each_role_was_granted(format_1):
+    import psycopg
+
+    with psycopg.connect(format_1, autocommit=True) as server:
+        server.execute('CREATE ROLE "100% reader?"; GRANT SELECT ON ALL TABLES IN SCHEMA public TO "100% reader?"')
+        FactStore(format_1).close()
+        server.execute('SET ROLE "100% reader?"')
+        for table in ("entail_facts", "entail_words"):
+            assert server.execute(f"SELECT count(*) FROM {table}").fetchone() == (len(FACTS),)
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                server.execute(f"DELETE FROM {table}")
+
+
 def test_a_migration_that_is_killed_loses_nothing(format_1, onnx_model, judge):
     def migrate_until_the_last_step():
         Tables.index = lambda *_: os.kill(os.getpid(), signal.SIGKILL)

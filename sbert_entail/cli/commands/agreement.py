@@ -7,7 +7,7 @@ from typing import Any, TextIO
 import click
 
 from sbert_entail.annotation import agreement_report, load_judgements
-from sbert_entail.cli.findings import check_report_path, html_options
+from sbert_entail.cli.findings import html_options
 from sbert_entail.cli.options import count_option, data_options, labels_option
 from sbert_entail.cli.parsing import Options, command
 from sbert_entail.cli.paths import INPUT
@@ -31,7 +31,6 @@ def agreement(options: Options, results: TextIO) -> None:
 
     A FILE holds judgements or a table of phenomena, or is a folder of such files.
     """
-    check_report_path(options)
     sources = [
         one for name in options.files for one in (not options.split and data_files(Path(name).expanduser())) or [name]
     ]

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from sbert_entail.cli.findings import check_report_path, html_options
+from sbert_entail.cli.findings import html_options
 from sbert_entail.cli.gate import apply_gate, fail_option
 from sbert_entail.cli.models import load_judges, load_model
 from sbert_entail.cli.options import encoding_option, exclude_option, judge_model_option, model_options, probability
 from sbert_entail.cli.parsing import Options, Several, command
-from sbert_entail.cli.paths import INPUT, Output
+from sbert_entail.cli.paths import INPUT, OutputFile
 from sbert_entail.cli.printing import print_json
 from sbert_entail.core.errors import DataError
 from sbert_entail.core.files import atomic_file
@@ -53,7 +53,7 @@ def _is_results_file(path: Path) -> bool:
 @fail_option("an answer is unfaithful")
 @click.option(
     "--output",
-    type=Output(_is_results_file),
+    type=OutputFile(_is_results_file),
     metavar="FILE",
     help="Save each row's result as a line of JSON. A run that was stopped goes on from this file.",
 )
@@ -73,7 +73,6 @@ def check(options: Options, results: TextIO) -> None:
     from sbert_entail.data.documents import read_documents
     from sbert_entail.data.streams import open_file
 
-    check_report_path(options)
     sources, answer = None, options.answer
     if options.sources:
         sources = numbered_sources(read_documents(options.sources, encoding=options.encoding, exclude=options.exclude))
@@ -109,8 +108,6 @@ def _checker(options: Options) -> Checker:
 
 def _check_table(file: File, sources: NumberedSources | None, options: Options, results: TextIO) -> None:
     """Each result is printed as it comes, and only a page's worth is kept, so memory does not grow with the rows."""
-    from tqdm import tqdm
-
     from sbert_entail.claims.page import report_page
     from sbert_entail.claims.report import LABELS, VERDICTS, ClaimReport
 
@@ -119,7 +116,7 @@ def _check_table(file: File, sources: NumberedSources | None, options: Options, 
     totals: dict[Verdict, int] = dict.fromkeys(VERDICTS, 0)
     counts, is_complete = Counter(dict.fromkeys(LABELS, 0)), True
     shown: dict[bool, dict[str, ClaimReport]] = {False: {}, True: {}}  # By whether they passed.
-    for result in tqdm(_results(file, sources, options), desc="Checking", unit=" answers"):
+    for result in _results(file, sources, options):
         report = ClaimReport.from_dict(result)
         name = result["place"] if result["id"] is None else f"{result['place']}, id {result['id']}"
         if options.json:
@@ -153,19 +150,21 @@ def _results(file: File, sources: NumberedSources | None, options: Options) -> I
 
     from sbert_entail.claims import resuming
     from sbert_entail.claims.bulk import check_row
+    from sbert_entail.core.progress import progress
     from sbert_entail.data.formats import read_records
 
     path, checker = options.output, _checker(options)
     rows, check_one = read_records(file), partial(check_row, checker, shared=sources)
     if path is None:
-        return resuming.results(rows, check_one)
-    if options.overwrite:
-        path.unlink(missing_ok=True)
-    elif path.exists() and not resuming.is_results_file(path):
-        raise FileExistsError(
-            f"{path} exists, and is not from an earlier check. Give another name, or add --overwrite."
-        )
-    return resuming.resumed_results(rows, check_one, path, [sources, checker.fingerprint()])
+        results = resuming.results(rows, check_one)
+    else:
+        if options.overwrite:
+            path.unlink(missing_ok=True)
+        results = resuming.resumed_results(rows, check_one, path, [sources, checker.fingerprint()])
+    with progress("Checking", None, "answers", True) as bar:
+        for result in results:
+            yield result
+            bar.update()
 
 
 def print_report(report: ClaimReport, results: TextIO, name: str = "") -> None:

@@ -11,7 +11,7 @@ from sbert_entail.cli import findings
 from sbert_entail.cli.gate import apply_gate, fail_option
 from sbert_entail.cli.options import count_option
 from sbert_entail.cli.parsing import Options, command, flag
-from sbert_entail.cli.paths import INPUT, OUTPUT, Output, refuse_to_overwrite
+from sbert_entail.cli.paths import INPUT, OUTPUT, Output, OutputFile
 from sbert_entail.cli.printing import print_json
 from sbert_entail.cli.sources import Source, open_source, source_options, statements_of
 from sbert_entail.lint import changes, code_hosts
@@ -37,7 +37,9 @@ _LEAST_CONFLICT = 0.6
 @click.option("--baseline", type=Output(is_baseline), metavar="FILE", help="Leave out the findings that it accepts.")
 @flag("--update-baseline", "Accept every finding, by writing it to the baseline.")
 @flag("--github", "Print annotations for GitHub Actions, in place of the table.")
-@click.option("--sarif", type=Output(code_hosts.is_our_sarif), metavar="FILE", help="Also write the result as SARIF.")
+@click.option(
+    "--sarif", type=OutputFile(code_hosts.is_our_sarif), metavar="FILE", help="Also write the result as SARIF."
+)
 @findings.html_options
 @click.option("--cache-dir", type=OUTPUT, metavar="FOLDER", help="Where the models' answers about files are kept.")
 @flag("--no-cache", "Neither read nor write the cache.")
@@ -48,8 +50,8 @@ def conflicts(options: Options, results: TextIO) -> None:
     A SOURCE is a file with a statement on each line, a table, or - for standard input; a document or a folder, which
     is split into sentences; a fact store; or a saved index.
     """
-    from sbert_entail.lint.cache import Cache
     from sbert_entail.lint.page import write_page
+    from sbert_entail.search.cache import Cache
 
     _check_flags(options)
     rule, commit = "duplicate" if options.duplicates else "conflict", options.since and changes.commit_of(options.since)
@@ -105,9 +107,6 @@ def _check_flags(options: Options) -> None:
         raise FileNotFoundError(f"{options.baseline} does not exist. Create it with --update-baseline.")
     if options.baseline:
         Baseline(options.baseline, [])
-    if options.sarif and not (options.sarif.is_file() and code_hosts.is_our_sarif(options.sarif)):
-        refuse_to_overwrite(options.sarif, options.overwrite)
-    findings.check_report_path(options)
 
 
 def _scan(source: Source, options: Options, commit: str | None) -> tuple[Results[Pair], dict[str, int]]:

@@ -17,7 +17,7 @@ import click
 from sbert_entail.cli.models import embeddings_name, load_predictor, load_torch_model
 from sbert_entail.cli.options import data_options, data_request, judge_flag, model_options
 from sbert_entail.cli.parsing import Options, command, flag
-from sbert_entail.cli.paths import INPUT, OUTPUT, refuse_to_overwrite
+from sbert_entail.cli.paths import INPUT, OutputFile
 from sbert_entail.cli.printing import print_json, write_rows
 from sbert_entail.core.files import atomic_file
 from sbert_entail.core.labels import LABELS
@@ -41,7 +41,7 @@ _ADDED = ("prediction", *(f"p_{label}" for label in LABELS), "answered_by")
 @model_options
 @judge_flag
 @click.option("--data", type=INPUT, metavar="FILE", help="A file of pairs. With no pair or file, standard input.")
-@click.option("--output", type=OUTPUT, metavar="FILE", help=f"Write to this file: {', '.join(_KINDS)}.")
+@click.option("--output", type=OutputFile(), metavar="FILE", help=f"Write to this file: {', '.join(_KINDS)}.")
 @flag("--overwrite", "Replace --output if it exists.")
 @flag("--explain", "Say what each score of the embeddings adds, and which words carry it.")
 @data_options
@@ -104,7 +104,6 @@ def _output_kind(options: Options) -> str:
     kind: str = options.output.suffix.lower().lstrip(".")
     if kind not in _KINDS or (options.json and not kind.startswith("json")):
         raise ValueError(f"--output {options.output} must end in one of: {', '.join(_KINDS[2 * options.json :])}.")
-    refuse_to_overwrite(options.output, options.overwrite)
     return kind
 
 
@@ -135,13 +134,13 @@ def _labelled(
     *,
     quiet: bool,
 ) -> Iterator[dict[str, Any]]:
-    from tqdm.auto import tqdm
+    from sbert_entail.core.progress import progress
 
-    with tqdm(desc="Labelling", unit=" pairs", disable=quiet) as progress:
+    with progress("Labelling", None, "pairs", not quiet) as bar:
         for chunk in chunks:
             with warnings.catch_warnings(action="always", category=UserWarning):  # Each chunk counts its cut texts.
                 probabilities = model.predict_proba([pair[:2] for pair in chunk], batch_size=batch_size)
-            progress.update(len(chunk))
+            bar.update(len(chunk))
             for (premise, hypothesis, row), shares in zip(chunk, probabilities, strict=True):
                 values = [LABELS[shares.argmax()], *(round(share, 6) for share in shares.tolist()), name]
                 values += [explained(premise, hypothesis)] if explained else []

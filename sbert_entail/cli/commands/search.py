@@ -43,7 +43,6 @@ def search(options: Options, results: TextIO) -> None:
     A SOURCE is a file with a statement on each line, a table, or - for standard input; a document or a folder, which
     is split into sentences; a fact store; or a saved index. A QUERY is a statement, in quotes.
     """
-    findings.check_report_path(options)
     paths, queries = _paths_and_queries(options.queries)
     with open_source([options.source, *paths], options) as source:
         hit_lists = getattr(source.statements, options.relation)(queries, **source.arguments)

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import pdfplumber
 from pdfminer.layout import LTChar, LTCurve, LTFigure, LTImage, LTTextBox
-from tqdm import tqdm
 
+from sbert_entail.core.progress import progress
+from sbert_entail.core.terminal import printable
 from sbert_entail.data.blocks import Block, could_be_header, table_row
 from sbert_entail.data.markup.plain import text_blocks
 
@@ -38,8 +39,11 @@ def pdf_blocks(path: Path, name: str) -> tuple[list[Block], list[int]]:
     """Its blocks, and the pages that hold pictures in place of text, as scans do."""
     boxes: list[_Box] = []
     scanned = []
-    with pdfplumber.open(path, laparams={"all_texts": True}) as pdf:
-        for page in tqdm(pdf.pages, name, unit="page", delay=2, leave=False, disable=None):
+    with (
+        pdfplumber.open(path, laparams={"all_texts": True}) as pdf,
+        progress(printable(name), len(pdf.pages), "pages") as bar,
+    ):
+        for page in pdf.pages:
             parts = list(_parts(page.layout))
             found = _boxes(page, parts)
             pictured = sum(part.width * part.height for part in parts if isinstance(part, LTImage))
@@ -47,6 +51,7 @@ def pdf_blocks(path: Path, name: str) -> tuple[list[Block], list[int]]:
                 scanned.append(page.page_number)
             boxes += found
             page.close()
+            bar.update()
     sizes: Counter[float] = Counter()
     for box in boxes:
         sizes[box.size] += len(box.text)

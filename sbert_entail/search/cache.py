@@ -1,4 +1,4 @@
-"""Remembers what the models answered, so that a second scan runs them only on what is new.
+"""Remembers what the models answered, so that a second scan, or a teacher's next pass, reads only what is new.
 
 An answer is kept under a digest of the model's fingerprint and its input, so none can go stale, and no text is stored.
 """
@@ -19,7 +19,7 @@ from typing import Any, cast
 import numpy as np
 from huggingface_hub import constants
 
-from sbert_entail.core.protocols import Encoder
+from sbert_entail.core.protocols import Encoder, PairJudge
 from sbert_entail.search.judges import Judges
 
 logger = logging.getLogger(__name__)
@@ -45,6 +45,9 @@ class Cache:
 
     def model(self, model: Encoder) -> Encoder:
         return cast(Encoder, _CachedModel(lambda: model, self))
+
+    def judge(self, judge: PairJudge) -> PairJudge:
+        return _CachedJudge(lambda: judge, self)
 
     def judges(self, judges: Judges | bool) -> Judges | bool:
         """The same judges, each still opened only when it is first needed."""
