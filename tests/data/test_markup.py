@@ -214,6 +214,31 @@ def test_a_man_page():
     ]
 
 
+def test_two_spellings_a_comment_and_another_page_leave_the_context_right():
+    page = """\
+OPTIONS
+       -g glaze
+       --glaze=glaze
+           Choose the glaze that the pots are dipped in before they are
+           fired. It is clear by default.
+
+               # Fire the blue ones.
+
+       --cool
+           Wait for the pots to cool.
+
+       kiln-clean(1)
+           Sweep the kiln.
+"""
+    assert read("kiln.txt", page) == [
+        (4, "OPTIONS > --glaze=glaze", "Choose the glaze that the pots are dipped in before they are fired."),
+        (5, "OPTIONS > --glaze=glaze", "It is clear by default."),
+        (7, "OPTIONS > --glaze=glaze", "# Fire the blue ones."),
+        (10, "OPTIONS > --cool", "Wait for the pots to cool."),
+        (13, "OPTIONS > kiln-clean(1)", "Sweep the kiln."),
+    ]
+
+
 HTML = """\
 <!DOCTYPE html><html><head><title>Tab</title>
 <style>.old { display: none } @media print { .wide { display: none } }</style></head>

@@ -11,8 +11,10 @@ from sbert_entail.data.blocks import LINE, LIST_MARK, Block, verbatim
 _HEADING_MARK = re.compile(r"\s*(#{1,6})\s+")
 _MAN_PAGE_TITLE = re.compile(r"(?<=   )\S+\(\d\w*\)$")
 _OPTION = re.compile(r"\s*--?[A-Za-z0-9?]")
+_BARE_OPTION = re.compile(r"\s*--?[\w?]\S*(?: \S+)?")
 _OPTION_BEFORE_ITS_TEXT = re.compile(r"\s*--?[\w?]\S*(?: \S+){0,4}(?:  |\t)\s*")
 _LONGEST_TITLE = 6  # In words
+_INDENT_OF_CODE = 4  # From here on, "#" starts a comment and not a heading.
 _NARROWEST_WRAP, _LONGEST_STATEMENT = 30, 400  # In characters
 
 UNFINISHED = re.compile(r"(,|\b(a|an|and|are|as|at|by|for|from|in|is|of|on|or|than|that|the|to|was|with))$")
@@ -21,6 +23,7 @@ UNFINISHED = re.compile(r"(,|\b(a|an|and|are|as|at|by|for|from|in|is|of|on|or|th
 def text_blocks(text: str) -> list[Block]:
     """Wrapped lines are joined. Blank lines and rules end a block; a list mark, a heading or a term starts one."""
     lines = [line for line in LINE.finditer(text) if line[1].strip()]
+    margin = min((_indent(line[1]) for line in lines), default=0)
     blocks: list[Block] = []
     above = None  # The line above, if this one can continue its block.
     for found, below in itertools.zip_longest(lines, lines[1:]):
@@ -35,11 +38,11 @@ def text_blocks(text: str) -> list[Block]:
             item = None
         is_first = current is None or indent < current.depth
         underline = following if below and below.start() == found.end() and _is_rule(following) else ""
-        if mark := _HEADING_MARK.match(line):
+        if indent - margin < _INDENT_OF_CODE and (mark := _HEADING_MARK.match(line)):
             blocks.append(verbatim("heading", text, start + mark.end(), end, level=len(mark[1])))
         elif item:
             blocks.append(verbatim("list item", text, start + item.end(), end, indent + 1))
-        elif is_first and (title := _MAN_PAGE_TITLE.search(line)):
+        elif is_first and (title := _MAN_PAGE_TITLE.search(line)) and not _is_term(line, following):
             blocks.append(verbatim("heading", text, start + title.start(), end, level=0))
         elif is_first and _is_title(line) and (underline or (line.isupper() and not indent)):
             blocks.append(verbatim("heading", text, start, end, level=1 if "=" in underline else 2))
@@ -88,9 +91,9 @@ def _is_title(line: str) -> bool:
 
 
 def _is_term(line: str, following: str) -> bool:
-    """Whether it names what the indented lines below it describe."""
+    """Whether it names what the indented lines below it describe. An option's other spellings may come between."""
     if _indent(following) <= _indent(line):
-        return False
+        return all(_BARE_OPTION.fullmatch(one) for one in (line, following)) and _indent(following) == _indent(line)
     is_continued = following.lstrip()[0].islower() and len(line.split()) > 1
     return bool(_OPTION.match(line)) or (_is_title(line) and not is_continued)
 
