@@ -53,7 +53,11 @@ def decide(
     for fact in candidates:
         if _is_repeat(text, fact.in_context):
             return Decision("known", [_related(fact, "says as much", 1.0, "text", sure=True)], known=fact)
-    if (checker and checker.is_foreign(text)) or (candidates and count_unreadable(checker, [Statement("", text)])):
+    # The text may be unreadable by itself, or only beside a fact from which an unknown symbol alone tells it apart.
+    with_symbols = [fact for fact in candidates if not fact.text.isascii()]
+    unreadable = count_unreadable(checker, with_symbols)
+    is_unreadable = count_unreadable(checker, [Statement("", text), *with_symbols]) > unreadable
+    if (checker and checker.is_foreign(text)) or (candidates and is_unreadable):
         return Decision("unsure", [], message=_UNREADABLE)
 
     reader = _Reader(text, judges, checker)

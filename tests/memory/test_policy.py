@@ -98,9 +98,10 @@ def test_two_known_facts_in_one_text_are_not_merged():
     assert decided(text, ["Rows", "Sings"], judge).action == "known"
 
 
-def test_what_the_model_cannot_read_is_never_known(onnx_model):
+@pytest.mark.parametrize("seem_the_same", [True, False])
+def test_what_the_model_cannot_read_is_neither_known_nor_simply_added(onnx_model, seem_the_same):
     texts = ("Lift: 🟢", "Lift: 🔴")
-    judge = Told(entailments=[texts, texts[::-1]])
+    judge = Told(entailments=[texts, texts[::-1]] * seem_the_same)
     decision = decided(texts[0], texts[1:], judge, checker=onnx_model.text_checker())
     assert (decision.action, decision.retired) == ("unsure", [])
 
