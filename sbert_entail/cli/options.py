@@ -67,9 +67,9 @@ def count_option(name: str, help: str, default: int | None = None) -> Decorator:
     return click.option(name, type=positive, default=default, show_default=True, metavar="N", help=help)
 
 
-def threshold_option(default: str) -> Decorator:
-    help = f"The least probability, from 0 to 1.  [default: {default}]"
-    return click.option("--threshold", type=probability, metavar="P", help=help)
+def threshold_option(default: float) -> Decorator:
+    help = "The least probability, from 0 to 1."
+    return click.option("--threshold", type=probability, default=default, show_default=True, metavar="P", help=help)
 
 
 model_option = click.option(

@@ -66,11 +66,11 @@ class Source:
     is_index: bool = False
 
 
-def source_options(top_k: int, default_threshold: str = "0.5") -> Decorator:
+def source_options(top_k: int) -> Decorator:
     """The flags that ``open_source`` reads."""
     return together(
         count_option("--top-k", "The most results to show.", default=top_k),
-        threshold_option(default_threshold),
+        threshold_option(0.5),
         where_option,
         namespace_option,
         exclude_option,
@@ -112,8 +112,7 @@ def open_source(paths: list[str], options: Options, cache: Cache | None = None) 
             source = _of_files(paths, options, stack, cache)
         if not source.count:
             _note_empty(source, options)
-        threshold = 0.5 if options.threshold is None else options.threshold
-        source.arguments |= {"top_k": options.top_k, "threshold": threshold}
+        source.arguments |= {"top_k": options.top_k, "threshold": options.threshold}
         yield source
 
 

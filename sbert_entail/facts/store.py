@@ -210,9 +210,12 @@ class FactStore:
         return shortlist.recalled()
 
     def review(
-        self, text: str, where: Where | None = None, *, top_k: int | None = 10, threshold: float | None = 0.5
+        self, text: str, where: Where | None = None, *, top_k: int | None = 10, threshold: float | None = 0.8
     ) -> Review:
-        """Return the stored facts that ``text`` conflicts with, and those that it repeats. It stores nothing."""
+        """Return the stored facts that ``text`` conflicts with, and those that it repeats. It stores nothing.
+
+        The default ``threshold`` is high, since most new texts conflict with nothing and many meet a look-alike.
+        """
         (shortlist,) = self._shortlists([_one_text(text, "review")], Limits(top_k, threshold), where)
         return Review(*shortlist.hits([CONFLICT, DUPLICATE]))
 
@@ -242,7 +245,7 @@ class FactStore:
         top_k: int | None = 100,
         where: Where | None = None,
         within: str | None = None,
-        threshold: float | None = 0.6,
+        threshold: float | None = 0.5,
         *,
         budget: int | None = None,
         involving: Ids | None = None,
@@ -251,7 +254,6 @@ class FactStore:
 
         Args:
             within: a key of the metadata. Only facts with the same value for it are paired.
-            threshold: its default is higher than a review's, since few of a store's many pairs conflict.
             budget: the most pairs that the judges read, the most promising first. If it stops the scan, the result is
                 not ``complete``. By default they read every candidate, which is a few for each fact.
             involving: ids. Only the pairs that have one of them are judged.

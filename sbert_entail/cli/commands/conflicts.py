@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 _NOT_FOR_AN_INDEX = ("within", "budget", "since")
 _ONLY_FOR_FILES = ("since", "baseline", "sarif", "github")
-# As in FactStore.conflicts. Few of the pairs in a scan conflict, so a narrow majority is mostly wrong.
-_LEAST_CONFLICT = 0.6
 
 
 @command
@@ -43,7 +41,7 @@ _LEAST_CONFLICT = 0.6
 @findings.html_options
 @click.option("--cache-dir", type=OUTPUT, metavar="FOLDER", help="Where the models' answers about files are kept.")
 @flag("--no-cache", "Neither read nor write the cache.")
-@source_options(top_k=20, default_threshold=f"{_LEAST_CONFLICT}, or 0.5 with --duplicates")
+@source_options(top_k=20)
 def conflicts(options: Options, results: TextIO) -> None:
     """Find the statements that contradict each other.
 
@@ -118,8 +116,6 @@ def _scan(source: Source, options: Options, commit: str | None) -> tuple[Results
                 f"--{name} does not apply to {'an index' if source.is_index else 'a fact store'}. Leave it out."
             )
     arguments = source.arguments | {name: value for name in ("within", "budget") if (value := getattr(options, name))}
-    if options.threshold is None and not options.duplicates:
-        arguments["threshold"] = _LEAST_CONFLICT
     if options.baseline or options.sarif or options.github:  # These need every finding.
         arguments["top_k"] = None
     scan = getattr(source.statements, "duplicates" if options.duplicates else "conflicts")

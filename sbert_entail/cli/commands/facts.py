@@ -149,15 +149,13 @@ def _add(store: FactStore, options: Options, results: TextIO) -> None:
 @_action("review")
 @click.argument("text")
 @where_option
-@threshold_option("0.5")
+@threshold_option(0.8)  # As in FactStore.review.
 @judge_options
 @fail_option("the text conflicts with a fact")
 @model_options
 def _review(store: FactStore, options: Options, results: TextIO) -> None:
     """Show what a new fact conflicts with or repeats. Nothing is stored."""
-    review = store.review(
-        options.text, options.where, threshold=0.5 if options.threshold is None else options.threshold
-    )
+    review = store.review(options.text, options.where, threshold=options.threshold)
     if options.json:
         print_json({kind: list(map(vars, hits)) for kind, hits in vars(review).items()}, results)
     else:
