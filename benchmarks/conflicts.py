@@ -26,7 +26,7 @@ from sbert_entail.data.statements import read_sources
 from sbert_entail.search.cache import Cache
 from sbert_entail.search.judges import open_judges
 from shipped.manuals.families import read_families
-from shipped.manuals.fetch import manual_folder, names
+from shipped.manuals.fetch import PACKAGES, manual_folder, names
 
 DEV_STORE = ROOT / "benchmarks" / "data" / "dev-store.json"
 Result = dict[str, Any]
@@ -233,8 +233,8 @@ def premises(run: Run) -> Result:
 
 
 def speed(run: Run) -> Result:
-    """The command on the dev and test manuals, filled up with other sentences: twice, and the peer on a sample."""
-    folders = [manual_folder(name) for split in ("dev", "test") for name in names(split)]
+    """The command on the manuals in markup, filled up with other sentences: twice, and the peer on a sample."""
+    folders = [manual_folder(name) for name in (*names("dev"), *names("test")) if "man" not in PACKAGES[name]]
     with tempfile.TemporaryDirectory() as scratch:
         filler = Path(scratch, "sentences.jsonl")
         missing = max(1, run.options.statements - len(read_sources(folders)))

@@ -30,7 +30,7 @@ READING_SIGNS = {"wide": 1, "narrow": 1, "better": 1, "wide against": -1, "narro
 # The multilingual judge does without these, since a claim shares no words with a source in another language.
 WORD_SIGNS = {"length": 1, "new words": -1, "share of new word pairs": -1, "new names": -1}
 # The small judge may pass this share of the unsupported claims by itself, and fail this share of the supported ones.
-MISSED, FALSE_ALARMS = 0.07, 0.004
+MISSED, FALSE_ALARMS = 0.05, 0.004
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,8 @@ def parts_of(data: Path, generator: random.Random) -> dict[str, Callable[[], Ite
         "written statements": lambda: respelled(shuffled(pair for one in statements for pair in one.pairs())),
         "written passages": lambda: respelled(shuffled(pair for one in documents for pair in one.pairs())),
         "manuals": lambda: shuffled(_with_conflicts_turned(map(Pair._make, manuals.training_pairs()))),
+        "later manuals": lambda: shuffled(_with_conflicts_turned(map(Pair._make, manuals.later_pairs()))),
+        "false candidates": lambda: shuffled(map(Pair._make, manuals.false_candidates())),
         "memories": lambda: map(Pair._make, memories.training_pairs(seed=generator.getrandbits(32))),
         "memory slots": memories.slot_pairs,
         "translated memories": lambda: itertools.chain.from_iterable(languages.training_groups()),

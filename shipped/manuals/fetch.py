@@ -1,12 +1,13 @@
 """Download the manuals of packages.toml, each into a folder of its own: python -m shipped.manuals.fetch
 
-It needs pip, and the apt-get and dpkg-deb of Debian 12. Nothing is installed.
+It needs pip, and the apt-get, dpkg-deb and man of Debian 12. Nothing is installed.
 """
 
 from __future__ import annotations
 
 import email
 import gzip
+import os
 import subprocess
 import sys
 import tempfile
@@ -41,13 +42,19 @@ def manual_folder(name: str) -> Path:
 def _debian_pages(package: dict[str, Any], scratch: Path) -> dict[str, bytes]:
     subprocess.run(["apt-get", "download", "-qq", package["debian"]], cwd=scratch, check=True)
     subprocess.run(["dpkg-deb", "--extract", next(scratch.glob("*.deb")), scratch / "files"], check=True)
-    pages = {}
-    for pattern in package["pages"]:
+    pages = {f"{name}.txt": _rendered(scratch / "files/usr/share/man", name) for name in package.get("man", ())}
+    for pattern in package.get("pages", ()):
         for path in (scratch / "files/usr/share/doc").rglob(pattern):
             # Sphinx publishes the source of page.rst as page.rst.txt.
             name = path.name.removesuffix(".gz").replace(".rst.txt", ".rst").replace(".md.txt", ".md")
             pages[name] = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     return pages
+
+
+def _rendered(folder: Path, name: str) -> bytes:
+    """A manual page as a terminal of 90 columns shows it."""
+    source, terminal = folder / f"man{name[-1]}" / f"{name}.gz", {"MANWIDTH": "90", "LC_ALL": "C.UTF-8"}
+    return subprocess.run(["man", "-l", source], env=os.environ | terminal, capture_output=True, check=True).stdout
 
 
 def _wheel_readme(package: dict[str, Any], scratch: Path) -> dict[str, bytes]:

@@ -17,6 +17,7 @@ from sbert_entail.core.texts import in_context
 from shipped.manuals.edits import agreeing_edit, conflicting_edits, flags_in
 from shipped.manuals.families import Family, read_families
 from shipped.manuals.fetch import names
+from shipped.manuals.scanned import scanned_pairs
 from shipped.manuals.similar import mined_pairs, similar_pairs
 from shipped.manuals.statements import Statement, statements
 
@@ -32,6 +33,7 @@ _LIMITS = {
     "neighbouring rows": 350,
     "another setting": 160,
 }
+_LATER_EDITS = 800
 _HELD_OUT = 20  # One family or pair in so many.
 _LEANS_ON_HEADING = re.compile(r"(The d|D)efault|This (flag|option|setting)|:type")
 
@@ -61,6 +63,21 @@ def pairs_by_kind(*, held_out: bool = False) -> dict[str, list[LabelledPair]]:
                 kinds[kind].append(pair)
     share = _HELD_OUT if held_out else 1
     return {kind: pairs[: _LIMITS[kind] // share] if kind in _LIMITS else pairs for kind, pairs in kinds.items()}
+
+
+def later_pairs() -> list[LabelledPair]:
+    """What was written for the small judge's last pass, and edits of its manual pages."""
+    generator = random.Random(0)
+    examples = [example for family in read_families("later.txt") for example in _written(family, generator)] * 2
+    edits = [example for manual in names("later") for group in _edited(manual, generator) for example in group]
+    return [pair for _, pair in examples + generator.sample(edits, _LATER_EDITS)]
+
+
+def false_candidates() -> list[LabelledPair]:
+    """The pairs of ``scanned.py``. They keep their contexts, which often are all that tells them apart."""
+    generator = random.Random(0)
+    pairs = (generator.sample(pair, 2) for pair in scanned_pairs())
+    return [(first.with_context, second.with_context, NEUTRAL) for first, second in pairs]
 
 
 def _written(family: Family, generator: random.Random) -> Iterator[_Example]:

@@ -214,6 +214,31 @@ def test_a_man_page():
     ]
 
 
+def test_a_short_term_on_the_line_of_its_text_is_context_and_a_justified_word_is_not():
+    page = """\
+EXIT STATUS
+       The kiln ends with one of these:
+       0      The pots are fired.
+       12     The door was open while the kiln was heating, so it
+              stopped. Nothing is lost.
+
+       cone   The heat is measured by a cone that bends when it is
+              hot enough.
+
+       In   Winter  the  kiln  takes  longer  to  reach  its  heat.
+       Allow an hour more.
+"""
+    assert read("kiln.txt", page) == [
+        (2, "EXIT STATUS", "The kiln ends with one of these:"),
+        (3, "EXIT STATUS > 0", "The pots are fired."),
+        (4, "EXIT STATUS > 12", "The door was open while the kiln was heating, so it stopped."),
+        (5, "EXIT STATUS > 12", "Nothing is lost."),
+        (7, "EXIT STATUS > cone", "The heat is measured by a cone that bends when it is hot enough."),
+        (10, "EXIT STATUS", "In Winter the kiln takes longer to reach its heat."),
+        (11, "EXIT STATUS", "Allow an hour more."),
+    ]
+
+
 def test_two_spellings_a_comment_and_another_page_leave_the_context_right():
     page = """\
 OPTIONS

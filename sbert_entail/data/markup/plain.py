@@ -13,6 +13,7 @@ _MAN_PAGE_TITLE = re.compile(r"(?<=   )\S+\(\d\w*\)$")
 _OPTION = re.compile(r"\s*--?[A-Za-z0-9?]")
 _BARE_OPTION = re.compile(r"\s*--?[\w?]\S*(?: \S+)?")
 _OPTION_BEFORE_ITS_TEXT = re.compile(r"\s*--?[\w?]\S*(?: \S+){0,4}(?:  |\t)\s*")
+_WORD_BEFORE_A_GAP = re.compile(r"\s*(\S+)  +(?=\S)")
 _LONGEST_TITLE = 6  # In words
 _INDENT_OF_CODE = 4  # From here on, "#" starts a comment and not a heading.
 _NARROWEST_WRAP, _LONGEST_STATEMENT = 30, 400  # In characters
@@ -46,9 +47,9 @@ def text_blocks(text: str) -> list[Block]:
             blocks.append(verbatim("heading", text, start + title.start(), end, level=0))
         elif is_first and _is_title(line) and (underline or (line.isupper() and not indent)):
             blocks.append(verbatim("heading", text, start, end, level=1 if "=" in underline else 2))
-        elif is_first and (option := _OPTION_BEFORE_ITS_TEXT.match(line)):
-            blocks.append(verbatim("heading", text, start, start + option.end(), indent))
-            blocks.append(verbatim("paragraph", text, start + option.end(), end, indent + 1))
+        elif (is_first or _is_lead_in(above)) and (term := _term_before_its_text(line, following)):
+            blocks.append(verbatim("heading", text, start, start + term.end(), indent))
+            blocks.append(verbatim("paragraph", text, start + term.end(), end, indent + 1))
         elif is_first and _is_term(line, following):
             blocks.append(verbatim("heading", text, start, end, indent))
         elif current and (current.kind == "paragraph" or not line[0].isupper()):
@@ -86,6 +87,10 @@ def _is_rule(line: str) -> bool:
     return bool(line) and not line.strip(" \t-=*_~`")
 
 
+def _is_lead_in(line: re.Match[str] | None) -> bool:
+    return line is not None and line[1].rstrip().endswith(":")
+
+
 def _is_title(line: str) -> bool:
     return len(line.split()) <= _LONGEST_TITLE and not line.endswith((".", "!", ",", ";", ":"))
 
@@ -96,6 +101,18 @@ def _is_term(line: str, following: str) -> bool:
         return all(_BARE_OPTION.fullmatch(one) for one in (line, following)) and _indent(following) == _indent(line)
     is_continued = following.lstrip()[0].islower() and len(line.split()) > 1
     return bool(_OPTION.match(line)) or (_is_title(line) and not is_continued)
+
+
+def _term_before_its_text(line: str, following: str) -> re.Match[str] | None:
+    """A short term shares its line with its text. Justified prose has gaps too, but no hanging indent."""
+    if option := _OPTION_BEFORE_ITS_TEXT.match(line):
+        return option
+    if not (word := _WORD_BEFORE_A_GAP.match(line)):
+        return None
+    rest, is_plain_word = line[word.end() :], word[1][:-1].isalpha()
+    is_sentence = rest[0].isupper() and rest.endswith(".") and "  " not in rest
+    is_set_apart = is_sentence and (word.end() - word.end(1) > 2 or not is_plain_word)
+    return word if is_set_apart or _indent(following) == word.end() else None
 
 
 def _ends_a_wrapped_sentence(item: re.Match[str], current: Block, above: str) -> bool:
