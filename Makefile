@@ -17,7 +17,7 @@ test: .venv/installed-extras
 
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
-	.venv-lowest/bin/pip install --constraint constraints-lowest.txt --editable '.[documents,export,xlsx,zstd]' pytest hypothesis
+	.venv-lowest/bin/pip install --constraint constraints-lowest.txt --editable '.[documents,export,postgres,xlsx,zstd]' pytest hypothesis
 	.venv-lowest/bin/pytest $(CORE_TESTS) -k "not qdrant and not usual_loggers"
 
 lint: .venv/installed-extras

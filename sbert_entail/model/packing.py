@@ -20,8 +20,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Features = dict[str, Any]
 
-# The architectures that take each token's position, and whether they count from after the padding token's id.
-_COUNTS_AFTER_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True, "mpnet": True}
+# The architectures whose positions are absolute, and whether they count from after the padding token's id.
+_COUNTS_AFTER_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True}
 _TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask")
 _SHORTEST_ROW = 48
 _LONGEST_PLAIN_ROW = 128

@@ -15,15 +15,13 @@ from tests import parts
         ("bert", "eager", 48, 1),
         ("roberta", "sdpa", 48, 1),
         ("xlm-roberta", "sdpa", 0, 1),
-        ("mpnet", "eager", 48, 1),
-        ("electra", "eager", 48, 2),
+        ("mpnet", "eager", 48, 2),
     ],
 )
 def test_embeddings_and_gradients_are_those_of_the_padded_batch(encoder, kind, attention, projection, passes):
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
-    padding = int(kind == "mpnet")  # Its code takes the id to be 1.
-    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=padding, initializer_range=0.3, **sizes)
+    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, initializer_range=0.3, **sizes)
     AutoModel.from_config(config).save_pretrained("other")
     tokenizer.save_pretrained("other")
     model = EntailmentModel("other", device="cpu", model_kwargs={"attn_implementation": attention}).eval()
