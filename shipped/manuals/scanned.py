@@ -5,8 +5,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 import warnings
 from pathlib import Path
 
@@ -18,7 +16,7 @@ from sbert_entail.search.ranking import Ranker
 from sbert_entail.search.relations import CONFLICT
 from sbert_entail.search.vectors import encode
 from shipped.manuals.fetch import names
-from shipped.manuals.statements import Statement, statements
+from shipped.manuals.statements import Statement, listed_pairs, statements
 
 SCANNED = Path(__file__).with_name("scanned.txt")
 _MOST_STATEMENTS, _LONGEST = 1100, 220
@@ -26,15 +24,12 @@ _LEAST_PROBABILITY = 0.2
 
 
 def scanned_pairs() -> list[tuple[Statement, Statement]]:
-    rows = [line.split() for line in SCANNED.read_text("utf-8").splitlines()]
-    known = {(manual, _digest(one)): one for manual in {row[0] for row in rows} for one in statements(manual)}
-    found = [(known.get((manual, first)), known.get((manual, second))) for manual, first, second in rows]
-    return [(first, second) for first, second in found if first and second]
+    return listed_pairs(SCANNED, lambda one: one.digest_in_context)
 
 
 def mistaken_pairs(manual: str, model: OnnxEntailmentModel, judge: Judge) -> list[tuple[Statement, Statement]]:
     """The candidates of a scan that the judge does not rule out."""
-    own = list({_digest(one): one for one in statements(manual) if len(one.text) <= _LONGEST}.values())
+    own = list({one.digest_in_context: one for one in statements(manual) if len(one.text) <= _LONGEST}.values())
     own = own[-_MOST_STATEMENTS:]
     stored = [results.Statement(row, one.text, context=one.context) for row, one in enumerate(own)]
     vectors = encode(model, model.topic_map, [one.text for one in own])
@@ -51,14 +46,10 @@ def _may_truly_conflict(first: Statement, second: Statement) -> bool:
     return first.context == second.context and len(words & other_words) > 0.7 * len(words | other_words)
 
 
-def _digest(statement: Statement) -> str:
-    return hashlib.sha256(re.sub(r"[^a-z0-9]", "", statement.with_context.lower()).encode()).hexdigest()[:7]
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # Some statements hold symbols that the models cannot read.
     embeddings, small_judge = OnnxEntailmentModel.pretrained(), Judge()
     with SCANNED.open("w", encoding="utf-8", buffering=1) as stream:
         for name in (*names("later"), *names("train")):
-            mistaken = mistaken_pairs(name, embeddings, small_judge)
-            stream.writelines(f"{name} {_digest(first)} {_digest(second)}\n" for first, second in mistaken)
+            for first, second in mistaken_pairs(name, embeddings, small_judge):
+                print(name, first.digest_in_context, second.digest_in_context, file=stream)

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from shipped.manuals.fetch import names
-from shipped.manuals.statements import Statement, statements
+from shipped.manuals.statements import Statement, listed_pairs, statements
 
 MINED = Path(__file__).with_name("mined.txt")
 _PAIRS_TO_JUDGE = 750  # Of each manual.
@@ -32,10 +32,7 @@ def similar_pairs(manual: str) -> list[tuple[Statement, Statement]]:
 
 def mined_pairs() -> list[tuple[Statement, Statement]]:
     """The false conflicts of mined.txt."""
-    known = {(manual, one.digest): one for manual in names("train") for one in statements(manual)}
-    rows = [line.split() for line in MINED.read_text("utf-8").splitlines()]
-    found = [(known.get((manual, first)), known.get((manual, second))) for manual, first, second in rows]
-    return [(first, second) for first, second in found if first and second]
+    return listed_pairs(MINED, lambda one: one.digest)
 
 
 def mine() -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,12 @@ class Statement(NamedTuple):
     @property
     def digest(self) -> str:
         """It depends on the letters and digits alone, so that it outlasts changes to how markup is read."""
-        return hashlib.sha256(re.sub(r"[^a-z0-9]", "", self.text.lower()).encode()).hexdigest()[:6]
+        return _digest(self.text)[:6]
+
+    @property
+    def digest_in_context(self) -> str:
+        """It tells apart the same words under different headings."""
+        return _digest(self.with_context)[:7]
 
     @property
     def with_context(self) -> str:
@@ -38,3 +44,15 @@ def statements(manual: str) -> list[Statement]:
         for sentence in document.sentences()
         if sentence.kind != "heading" and 2 <= len(sentence.plain.split()) <= 55
     ]
+
+
+def listed_pairs(file: Path, digest_of: Callable[[Statement], str]) -> list[tuple[Statement, Statement]]:
+    """The pairs of a file whose lines each name a manual and the digests of two of its statements."""
+    rows = [line.split() for line in file.read_text("utf-8").splitlines()]
+    known = {(manual, digest_of(one)): one for manual in {row[0] for row in rows} for one in statements(manual)}
+    found = [(known.get((manual, first)), known.get((manual, second))) for manual, first, second in rows]
+    return [(first, second) for first, second in found if first and second]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(re.sub(r"[^a-z0-9]", "", text.lower()).encode()).hexdigest()
