@@ -101,6 +101,16 @@ def percent(count: int, total: int) -> float:
     return round(100 * count / max(1, total), 1)
 
 
+def dev_store_conflicts(model: str, texts: list[str] | None = None) -> Result:
+    """A scan of the dev store, with these embeddings and their usual judges. ``texts`` may be its translation."""
+    saved = json.loads(DEV_STORE.read_bytes())
+    with FactStore(model=model) as facts:
+        facts.add(texts or saved["statements"])
+        found = {(pair.first.id, pair.second.id) for pair in facts.conflicts(None)}
+    right = len(found & set(map(tuple, saved["conflicts"])))
+    return {"precision": percent(right, len(found)), "recall": percent(right, len(saved["conflicts"]))}
+
+
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     start = time.process_time()
     return work(*arguments), time.process_time() - start

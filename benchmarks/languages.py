@@ -15,10 +15,10 @@ import numpy as np
 
 from benchmarks.claims import rates
 from benchmarks.common import ROOT, measure, parser, read_set, run_jobs
-from benchmarks.conflicts import DEV_STORE, percent
+from benchmarks.conflicts import DEV_STORE, dev_store_conflicts, percent
 from benchmarks.judge import are_right, ready_made, stock_base
 from benchmarks.memory import terse_cases
-from sbert_entail import EntailmentIndex, FactStore, OnnxEntailmentModel, check_claims
+from sbert_entail import EntailmentIndex, OnnxEntailmentModel, check_claims
 from sbert_entail.data.statements import read_sources
 from sbert_entail.ready_made import DEFAULT, MULTILINGUAL, ReadyMade
 from sbert_entail.training.replay import Pair
@@ -79,7 +79,6 @@ def remembered(options: Options) -> Result:
 
 def translated(options: Options) -> Result:
     """Conflicts and answers in each language."""
-    true = {tuple(pair) for pair in json.loads(DEV_STORE.read_bytes())["conflicts"]}
 
     def checked(model: str, language: str, sources_in: str) -> Result:
         cases = list(answers(language, sources_in))
@@ -91,14 +90,8 @@ def translated(options: Options) -> Result:
 
     result = {}
     for model, language in RUNS:
-        with FactStore(model=model) as store:
-            store.add(statements(language))
-            found = {(pair.first.id, pair.second.id) for pair in store.conflicts(None)}
         result[f"{model}, {language}"] = {
-            "conflicts": {
-                "precision": percent(len(found & true), len(found)),
-                "recall": percent(len(found & true), len(true)),
-            },
+            "conflicts": dev_store_conflicts(model, statements(language)),
             "answers": checked(model, language, language),
         } | ({} if language == "en" else {"answers, with English sources": checked(model, language, "en")})
         print(model, language, json.dumps(result[f"{model}, {language}"]), flush=True)

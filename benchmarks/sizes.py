@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import in_turns, measure, parser, read_set, run_jobs
-from benchmarks.conflicts import DEV_STORE, percent
+from benchmarks.conflicts import dev_store_conflicts
 from benchmarks.support.suite import pairs_of, share
-from sbert_entail import FactStore, Judge, OnnxEntailmentModel
+from sbert_entail import Judge, OnnxEntailmentModel
 from sbert_entail.paper.scoring import accuracy as with_interval
 from sbert_entail.paper.scoring import outcomes
 from sbert_entail.paper.sets import TRANSFER, load_transfer, sample
@@ -57,12 +57,7 @@ def judges(options: Options) -> Result:
 
 def store(options: Options) -> Result:
     """The conflicts of our dev store, with the large embeddings and the usual judges."""
-    saved = json.loads(DEV_STORE.read_bytes())
-    with FactStore(model=LARGE) as facts:
-        facts.add(saved["statements"])
-        found = {(pair.first.id, pair.second.id) for pair in facts.conflicts(None)}
-    right = len(found & set(map(tuple, saved["conflicts"])))
-    return {"precision": percent(right, len(found)), "recall": percent(right, len(saved["conflicts"]))}
+    return dev_store_conflicts(LARGE)
 
 
 def cost(options: Options) -> Result:
