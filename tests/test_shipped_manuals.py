@@ -5,7 +5,7 @@ import re
 
 from shipped.manuals.edits import agreeing_edit, conflicting_edits
 from shipped.manuals.families import WRITTEN, read_families
-from shipped.manuals.fetch import names
+from shipped.manuals.fetch import PACKAGES, names
 from shipped.manuals.scanned import SCANNED
 from shipped.manuals.similar import MINED
 
@@ -19,8 +19,9 @@ def test_no_manual_is_both_trained_on_and_measured_on():
     assert manuals_in("manuals.txt") | mined <= set(names("train"))
     scanned = {line.split()[0] for line in SCANNED.read_text("utf-8").splitlines()}
     assert scanned <= {*names("train"), *names("later")}
-    assert manuals_in("planted.txt") <= {*names("dev"), *names("test")}
-    assert not manuals_in("later.txt") & {*names("dev"), *names("test")}
+    measured = {*names("dev"), *names("test")}
+    assert manuals_in("planted.txt") == {name for name in measured if "man" not in PACKAGES[name]}
+    assert not manuals_in("later.txt") & measured
 
 
 def test_our_own_statements_differ_from_their_anchors():

@@ -98,6 +98,13 @@ def test_two_known_facts_in_one_text_are_not_merged():
     assert decided(text, ["Rows", "Sings"], judge).action == "known"
 
 
+def test_texts_that_differ_in_words_and_in_unknown_symbols_are_never_the_same(onnx_model):
+    texts = ("The lift is 🟢", "Lift: 🔴")
+    judge = Told(entailments=[texts, texts[::-1]])
+    decision = decided(texts[0], texts[1:], judge, checker=onnx_model.text_checker())
+    assert (decision.action, [one.sure for one in decision.related]) == ("unsure", [False])
+
+
 @pytest.mark.parametrize("seem_the_same", [True, False])
 def test_what_the_model_cannot_read_is_neither_known_nor_simply_added(onnx_model, seem_the_same):
     texts = ("Lift: 🟢", "Lift: 🔴")
